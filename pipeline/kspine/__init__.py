@@ -1,0 +1,1 @@
+"""Label a live stream from a handful of labels."""
