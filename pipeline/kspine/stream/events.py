@@ -1,0 +1,221 @@
+"""The JSON events of docs/events.md, and the checked form in which the loop takes them."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, Meta, UnsetType
+from numpy.typing import NDArray
+
+from kspine.errors import InputError
+from kspine.model.table import MAX_FEATURES, MAX_TEXT, MAX_VALUE, Id, Label, Table
+
+DEFAULT_STREAM = "default"
+MAX_BATCH_VALUES = 2**24  # named rows are spread over every name, so size alone is no bound
+
+Features = NDArray[np.float64] | Table
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    """What points and labels share: some rows, for one stream."""
+
+    ids: Sequence[Id]
+    features: Features | None = None
+    labels: Sequence[Label | None] | None = None
+    stream: str = DEFAULT_STREAM
+    place: str = ""  # where it came from, in words fit for a message
+
+    def cut(self, start: int, stop: int | None = None) -> Self:
+        """The same event with only these rows."""
+        rows = slice(start, stop)
+        features = self.features
+        if features is not None:
+            features = like(features, matrix(features)[rows])
+        labels = None if self.labels is None else self.labels[rows]
+        return replace(self, ids=self.ids[rows], features=features, labels=labels)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Points(Event):
+    """Points to predict and then learn from, with any labels that they carry."""
+
+    features: Features
+    batch: bool = False  # it came as a batch event, and is answered as one
+    learn: bool = True  # False for rows that the model has had before
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Labels(Event):
+    """Labels by id; None withdraws one. Features stand in for points that are gone."""
+
+    labels: Sequence[Label | None]
+    asked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """An event that changed nothing, and why."""
+
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Predictions:
+    """The answers to some points, in their order."""
+
+    stream: str
+    ids: Sequence[Id]
+    labels: Sequence[Label | None]
+    confidence: NDArray[np.floating]
+    novel: NDArray[np.bool_]
+    batch: bool = False
+
+
+def matrix(features: Features) -> NDArray[np.float64]:
+    """The values alone."""
+    return features.values if isinstance(features, Table) else features
+
+
+def like(features: Features, values: NDArray[np.float64]) -> Features:
+    """Other values under the same names, if there are any."""
+    return Table(features.names, values) if isinstance(features, Table) else values
+
+
+_Name = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+_Id = _Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Label = Annotated[str, Meta(max_length=MAX_TEXT)] | int | float | bool | None
+_Row = list[float | None] | dict[_Name, float | None] | str
+
+
+class _Wire(msgspec.Struct):
+    """Every kind of event at once: they carry no tag, and differ by the fields present."""
+
+    id: _Id | UnsetType = UNSET
+    ids: Annotated[list[_Id], Meta(min_length=1)] | UnsetType = UNSET
+    features: msgspec.Raw = msgspec.Raw(b"null")  # its type depends on `ids`
+    label: _Label | UnsetType = UNSET
+    labels: list[_Label] | UnsetType = UNSET
+    stream: _Name | None = None
+    asked: bool = False
+
+
+_event = msgspec.json.Decoder(_Wire)
+_row = msgspec.json.Decoder(_Row | None)
+_rows = msgspec.json.Decoder(list[_Row] | str | None)
+_encoder = msgspec.json.Encoder()
+
+
+def decode(data: bytes, place: str = "", *, as_label: bool = False) -> Points | Labels | Reject:
+    """One JSON event. With `as_label`, features accompany a label instead of making a point.
+
+    >>> decode(b'{"id": "a17", "features": [0.5, 4]}').features
+    array([[0.5, 4. ]])
+    >>> decode(b'{"id": "a17", "features": [1, "red"]}').reason
+    'Expected `float | null`, got `str` - at `$.features[1]`'
+    """
+    try:
+        return _checked(_event.decode(data), place, as_label)
+    except UnicodeDecodeError:
+        return Reject(place, "the event is not UTF-8 text")
+    except (msgspec.ValidationError, InputError, RecursionError) as error:
+        return Reject(place, str(error))
+    except msgspec.DecodeError as error:
+        not_json = b"NaN" in data or b"Infinity" in data  # as Python's json module writes them
+        return Reject(
+            place, f"{error}" + not_json * "; for NaN or Infinity in `features`, send null"
+        )
+
+
+def encode(answers: Predictions) -> bytes:
+    """A line of JSON for each point, or one line for a batch."""
+    confidence, novel = rounded(answers.confidence).tolist(), answers.novel.tolist()
+    columns = (list(answers.ids), answers.labels, confidence, novel)
+    one, label = ("ids", "labels") if answers.batch else ("id", "label")
+    return _encoder.encode_lines(
+        {
+            one: row[0],
+            "stream": answers.stream,
+            label: row[1],
+            "confidence": row[2],
+            "novel": row[3],
+        }
+        for row in ([columns] if answers.batch else zip(*columns, strict=True))
+    )
+
+
+def rounded(confidence: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Confidence as it is published: an estimate has no more digits than these."""
+    return confidence.astype(np.float64).round(4)
+
+
+def _checked(wire: _Wire, place: str, as_label: bool) -> Points | Labels:
+    batch = wire.ids is not UNSET
+    if wire.id is not UNSET and not batch and wire.labels is UNSET:
+        ids, labels = [wire.id], None if wire.label is UNSET else [wire.label]
+    elif wire.ids is not UNSET and wire.id is UNSET and wire.label is UNSET:
+        ids, labels = wire.ids, None if wire.labels is UNSET else wire.labels
+    else:
+        raise InputError("an event has `id` (with `label`) or `ids` (with `labels`)")
+    if labels is not None and len(labels) != len(ids):
+        raise InputError(f"`labels` has {len(labels)} values for {len(ids)} `ids`")
+    features = _features(wire.features, len(ids), batch)
+    stream = wire.stream or DEFAULT_STREAM
+    if features is not None and not (as_label or (wire.asked and labels)):
+        return Points(
+            ids=ids, features=features, labels=labels, stream=stream, place=place, batch=batch
+        )
+    if labels is None:
+        raise InputError(f"the event has no {'`label`' if as_label else '`features` or `label`'}")
+    if any(isinstance(label, str) and not label.strip() for label in labels):
+        raise InputError("`label` is empty; send null to withdraw a label")
+    return Labels(
+        ids=ids, labels=labels, features=features, stream=stream, place=place, asked=wire.asked
+    )
+
+
+def _features(raw: msgspec.Raw, count: int, batch: bool) -> Features | None:
+    try:
+        given = (_rows if batch else _row).decode(raw)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        raise InputError(f"{problem} - at `$.features{path or '`'}") from error
+    if given is None:
+        return None
+    if isinstance(given, str):
+        features: Features = _unpacked(given, count)
+    else:
+        features = _stacked(given if batch else [given])
+    values = matrix(features)
+    if len(values) != count:
+        raise InputError(f"`features` has {len(values)} rows for {count} `ids`")
+    if not 0 < values.shape[1] <= MAX_FEATURES:
+        raise InputError(f"`features` must have 1 to {MAX_FEATURES:,} values for each point")
+    if (np.abs(values) > MAX_VALUE).any():
+        raise InputError(f"`features` has a value beyond ±{MAX_VALUE:.1e}")
+    return features
+
+
+def _stacked(rows: list[_Row]) -> Features:
+    named = [row for row in rows if isinstance(row, dict)]
+    if named and len(named) == len(rows):
+        names = list({name: None for row in named for name in row})
+        if len(names) * len(rows) > MAX_BATCH_VALUES:
+            raise InputError(f"`features` has more than {MAX_BATCH_VALUES:,} values")
+        return Table(names, np.array([list(map(row.get, names)) for row in named], np.float64))
+    plain = [_unpacked(row, 1)[0] if isinstance(row, str) else row for row in rows]
+    if named or len({len(row) for row in plain}) != 1:
+        raise InputError("the rows of `features` must be of one kind and one length")
+    return np.array(plain, np.float64)
+
+
+def _unpacked(text: str, count: int) -> NDArray[np.float64]:
+    try:
+        values = np.frombuffer(base64.b64decode(text, validate=True), "<f4")
+        return values.reshape(count, -1).astype(np.float64)
+    except ValueError as error:
+        raise InputError("`features` is not base64 of whole rows of float32") from error

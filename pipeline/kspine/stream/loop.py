@@ -1,0 +1,119 @@
+"""The processing loop: events in order, to one `Labeler` for each stream."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import cast
+
+import numpy as np
+
+from kspine import Labeler
+from kspine.errors import InputError
+from kspine.model.snapshot import State
+from kspine.model.table import Table
+from kspine.stream.events import Event, Labels, Points, Predictions, Reject, like, matrix
+from kspine.stream.spelling import Spellings
+
+MAX_STREAMS = 4_096  # each has a model, so a field of unique values must not name them
+
+
+@dataclass(slots=True)
+class Stream:
+    model: Labeler
+    spellings: Spellings = field(default_factory=Spellings)
+
+
+class Streams(dict[str, Stream]):
+    """The streams by name. Their state is a function of the order of the events alone."""
+
+    def __init__(self, new_model: Callable[[], Labeler] = Labeler) -> None:
+        self._new_model = new_model
+
+    def process(self, events: Iterable[Event | Reject]) -> Iterator[Predictions | Reject]:
+        """Answer and learn a finite run of events. A bad one is rejected, and changes nothing."""
+        for _, group in groupby(events, _likeness):
+            run = list(group)
+            if len(run) > 1:
+                try:
+                    yield self.observe(_joined(cast(list[Points], run)))
+                    continue
+                except InputError:
+                    pass  # nothing changed, and one at a time finds the event at fault
+            for event in run:
+                yield from self._alone(event)
+
+    def observe(self, points: Points) -> Predictions:
+        """Predict some points and learn from them, or raise `InputError`."""
+        stream = self._stream(points)
+        if points.learn:
+            labels, new = stream.spellings.merge(points.labels or ())
+            out = stream.model.observe(points.ids, points.features, labels or None)
+            stream.spellings.first |= new
+            self[points.stream] = stream
+        else:
+            out = stream.model.predict(points.features)
+        return Predictions(
+            points.stream, points.ids, out.labels, out.confidence, out.novel, points.batch
+        )
+
+    def teach(self, event: Labels) -> Sequence[str]:
+        """Teach some labels and say what became of each, or raise `InputError`."""
+        stream = self._stream(event)
+        labels, new = stream.spellings.merge(event.labels)
+        fates = stream.model.teach(event.ids, labels, asked=event.asked, features=event.features)
+        stream.spellings.first |= new
+        self[event.stream] = stream
+        return fates
+
+    def state(self) -> State:
+        """Every model, for a snapshot."""
+        return {
+            name: {"model": stream.model.state(), "labels": list(stream.spellings.first.values())}
+            for name, stream in self.items()
+        }
+
+    def restore(self, state: State) -> None:
+        """Take up the models that `state` gave."""
+        for name, saved in state.items():
+            self[name] = Stream(Labeler.from_state(saved["model"]), Spellings(saved["labels"]))
+
+    def _alone(self, event: Event | Reject) -> Iterator[Predictions | Reject]:
+        try:
+            if isinstance(event, Reject):
+                yield event
+            elif isinstance(event, Points):
+                yield self.observe(event)
+            elif isinstance(event, Labels):
+                for point, fate in zip(event.ids, self.teach(event), strict=True):
+                    if fate == "late":
+                        reason = f"the point with `id` {point!r} is gone; send its `features` too"
+                        yield Reject(event.place, reason)
+        except InputError as error:
+            yield Reject(event.place, str(error))
+
+    def _stream(self, event: Event) -> Stream:
+        """The event's stream. A new one is kept only once it has accepted something."""
+        if event.stream not in self:
+            if len(self) >= MAX_STREAMS:
+                raise InputError(f"`stream` would be one more than the limit of {MAX_STREAMS:,}")
+            return Stream(self._new_model())
+        return self[event.stream]
+
+
+def _likeness(event: Event | Reject) -> Hashable:
+    """Equal for single points that can go to their model in one call, which is far quicker."""
+    if not isinstance(event, Points) or event.batch or len(event.ids) > 1:
+        return object()
+    features = event.features
+    shape = tuple(features.names) if isinstance(features, Table) else features.shape[1]
+    return event.stream, event.learn, shape
+
+
+def _joined(run: list[Points]) -> Points:
+    values = np.concatenate([matrix(point.features) for point in run])
+    return replace(
+        run[0],
+        ids=[point.ids[0] for point in run],
+        features=like(run[0].features, values),
+        labels=[point.labels[0] if point.labels else None for point in run],
+    )

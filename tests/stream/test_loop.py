@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+
+from kspine.stream import loop
+from kspine.stream.events import Predictions, Reject, decode
+from kspine.stream.loop import Streams
+
+
+def decoded(*events):
+    return [decode(json.dumps(event).encode(), str(at)) for at, event in enumerate(events)]
+
+
+def answers(results):
+    return [
+        (some.stream, *row)
+        for some in results
+        if isinstance(some, Predictions)
+        for row in zip(some.ids, some.labels, some.confidence, strict=True)
+    ]
+
+
+def mixed(count=200):
+    random = np.random.default_rng(0)
+    for at in range(count):
+        kind, stream = int(random.integers(2)), "ab"[at // 7 % 2]
+        features = random.normal(4 * kind, size=2).tolist()
+        yield {"id": at, "features": features, "stream": stream}
+        if at % 11 == 0:
+            yield {"id": at, "label": f"{stream}{kind}", "stream": stream}
+
+
+def test_each_stream_has_its_own_model():
+    streams = Streams()
+    rows = answers(streams.process(decoded(*mixed())))
+    assert [row[1] for row in rows] == list(range(200))
+    assert {(stream, label[0]) for stream, _, label, _ in rows if label} == {("a", "a"), ("b", "b")}
+
+
+def test_grouping_and_restarts_make_no_difference():
+    events = decoded(*mixed())
+    first, second = Streams(), Streams()
+    singly = [result for event in events[:90] for result in first.process([event])]
+    second.restore(first.state())
+    singly += second.process(events[90:])
+    assert answers(singly) == answers(Streams().process(events))
+
+
+def test_a_bad_event_changes_nothing():
+    good = list(mixed())
+    bad = [{"id": "x", "features": [1, 2, 3], "stream": "a", "label": "new"}] * 2
+    streams = Streams()
+    results = list(streams.process(decoded(*good[:5], *bad, *good[5:])))
+    rejects = [result for result in results if isinstance(result, Reject)]
+    assert [reject.place for reject in rejects] == ["5", "6"]
+    assert "features" in rejects[0].reason
+    assert answers(results) == answers(Streams().process(decoded(*good)))
+    assert "new" not in streams["a"].spellings.first
+
+
+def test_spellings_are_one_class_across_a_restart():
+    def teach(streams, *labels):
+        events = ({"id": repr(x), "features": [len(str(x))], "label": x} for x in labels)
+        list(streams.process(decoded(*events)))
+
+    first, second = Streams(), Streams()
+    teach(first, "1.0", "cat ", "1.1", "é", "007")
+    second.restore(first.state())
+    teach(second, 1, "+1", "cat", "1.10", "e\u0301", "7", "Cat")
+    classes = list(second["default"].model.classes)
+    assert classes == ["1.0", "cat", "1.1", "é", "007", "1.10", "7", "Cat"]
+    assert second["default"].spellings.alike() == [["cat", "Cat"]]
+
+
+def test_the_number_of_streams_is_limited(monkeypatch):
+    monkeypatch.setattr(loop, "MAX_STREAMS", 2)
+    streams = Streams()
+    *_, last = streams.process(decoded(*({"id": 1, "features": [1], "stream": s} for s in "abc")))
+    assert list(streams) == ["a", "b"]
+    assert "`stream`" in last.reason
