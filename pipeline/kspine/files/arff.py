@@ -1,0 +1,87 @@
+"""Weka's ARFF, dense or sparse. The label is the attribute named `class`, or else the last."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from kspine.errors import InputError
+from kspine.files.sheet import BLOCK_CELLS, Block, Kind, Sheet, check_names, find
+from kspine.files.text import Text, text_block
+
+# As in Weka, commas and blanks both separate, and a comment runs from % to the end of the line.
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+""")
+_KINDS = {"{": Kind.CATEGORY, "date": Kind.DATE, "string": None}
+_KINDS |= dict.fromkeys(("numeric", "real", "integer"), Kind.NUMBER)
+
+Numbered = Iterable[tuple[int, str]]
+
+
+def read(text: Text) -> Sheet:
+    blocks = text.each()
+    names: list[str] = []
+    kinds: dict[str, Kind] = {}
+    zeros: list[str] = []  # what a sparse row means by leaving an attribute out
+    for lines in filter(None, blocks):
+        for number, line in lines:
+            place = f"{text.name}, line {number}"
+            keyword, *rest = _tokens(line) or ["@relation"]
+            if keyword.lower() == "@data" and names:
+                check_names(names, place)
+                rows = _blocks(text.name, chain([lines], blocks), names, zeros)
+                return Sheet(names, rows, label=find(names, "class") or names[-1], kinds=kinds)
+            if keyword.lower() == "@attribute" and len(rest) > 1 and rest[1].lower() in _KINDS:
+                names.append(_unquoted(rest[0]))
+                zeros.append(_unquoted(rest[2]) if rest[1] == "{" and rest[2:] else "0")
+                if kind := _KINDS[rest[1].lower()]:
+                    kinds[names[-1]] = kind
+            elif keyword.lower() != "@relation":
+                raise InputError(
+                    f"{place}: expected @data, or @attribute with a name and one of numeric, "
+                    "string, date and {...}"
+                )
+    raise InputError(f"{text.name}: the ARFF file has no @data line")
+
+
+def _tokens(line: str) -> list[str]:
+    return [token for token in _TOKEN.findall(line) if token[0] != "%"]
+
+
+def _unquoted(token: str) -> str:
+    return re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] in "'\"" else token
+
+
+def _blocks(
+    file: str, blocks: Iterator[Numbered | None], names: list[str], zeros: list[str]
+) -> Iterator[Block | None]:
+    for lines in blocks:
+        if lines is None:
+            yield None
+            continue
+        while some := list(islice(lines, BLOCK_CELLS // len(names))):
+            yield from text_block(file, names, _rows(file, some, zeros))
+
+
+def _rows(file: str, lines: Numbered, zeros: list[str]) -> Iterator[tuple[int, list[str]]]:
+    for number, line in lines:
+        tokens = _tokens(line)
+        if not tokens:
+            continue
+        if tokens[0] == "{":
+            row = zeros.copy()
+            indices = tokens[1:-1:2]
+            known = all(at.isdecimal() and int(at) < len(row) for at in indices)
+            if not known or len(tokens) % 2 or tokens[-1] != "}":
+                raise InputError(
+                    f"{file}, line {number}: a sparse row is {{index value, ...}}, with indices "
+                    f"from 0 to {len(row) - 1}"
+                )
+            for at, value in zip(indices, tokens[2::2], strict=True):
+                row[int(at)] = _unquoted(value)
+        else:
+            row = list(map(_unquoted, tokens))
+        if len(row) != len(zeros):
+            raise InputError(
+                f"{file}, line {number}, column {min(len(row), len(zeros)) + 1}: the row has "
+                f"{len(row)} value(s), but there are {len(zeros)} attributes"
+            )
+        yield number, row

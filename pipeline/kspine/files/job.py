@@ -1,0 +1,228 @@
+"""`kspine run`: one input through the models to one output, with state and a labels file."""
+
+import copy
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+from kspine.errors import InputError
+from kspine.files.labels import GivenLabels, read_labels
+from kspine.files.ledger import Visit
+from kspine.files.options import Options
+from kspine.files.reader import Batch, Source, is_pipe, opened, read
+from kspine.files.sheet import listed, peek
+from kspine.files.state import Memory
+from kspine.files.writer import Writer, writing
+from kspine.stream.events import (
+    DEFAULT_STREAM,
+    Event,
+    Labels,
+    Points,
+    Predictions,
+    Reject,
+    like,
+    matrix,
+)
+
+SAVE_SECONDS = 30  # the most work that kill -9 or a power cut can undo
+
+
+class Stopped(Exception):
+    """Thrown into `Job.steps` to end it early, with the state saved."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a run has done so far."""
+
+    rows: int = 0
+    replayed: int = 0  # of the rows: those that an earlier run had learnt
+    labels: int = 0
+    rejected: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+class Job:
+    def __init__(
+        self, path: Path, options: Options, labels: Path | None, memory: Memory, source: Source
+    ) -> None:
+        """Prepare to run `source`, which was opened from `path` with the memory's schema."""
+        self._path, self._options, self._memory, self._source = path, options, memory, source
+        self._live = is_pipe(path)
+        self._given = read_labels(labels, options) if labels else GivenLabels()
+        recorded = memory.folder is not None and not self._live
+        self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
+        self.outcome = Outcome()
+        if not (memory.streams or self._given or self._has_labels()):
+            raise InputError(f"{source.name}: {self._why_no_labels(labels)}")
+        if recorded and memory.ledger.entries:
+            with self._again() as events:
+                self._visit.recognise(events)
+        if self._visit.changed:
+            self.outcome.notes.append(
+                "this file starts like one run before but then differs, so it was taken as new"
+            )
+
+    def steps(self, output: Path | None) -> Generator[list[Reject], None, None]:
+        """Run, pausing with the rejects after each batch and whenever a live pipe is quiet."""
+        batches, with_stream = self._source.batches, False
+        if self._source.table is None:
+            batches, with_stream = self._names_streams()
+        saved, unsaved = time.monotonic(), False
+        try:
+            with writing(output, self._live, with_stream) as writer:
+                self._teach_earlier()
+                for batch in batches:
+                    rejects = self._answer(batch, writer) if batch else []
+                    unsaved |= bool(batch)
+                    if unsaved and time.monotonic() - saved > SAVE_SECONDS:
+                        self._save()
+                        saved, unsaved = time.monotonic(), False
+                    yield rejects
+                self._teach(self._given.take(lambda _: True))
+        except (Stopped, InputError, OSError) as error:
+            # A file can be run again from its last save, but what a pipe has sent is gone.
+            if self._live or isinstance(error, Stopped):
+                self._save()
+            raise
+        self._save()  # after the output: a crash between the two repeats the run, losing nothing
+
+    def _save(self) -> None:
+        self._visit.record()
+        self._memory.save()
+
+    def _answer(self, batch: Batch, writer: Writer) -> list[Reject]:
+        answers, rejects = [], []
+        for result in self._memory.streams.process(self._prepared(batch)):
+            if isinstance(result, Predictions):
+                answers.append(result)
+            elif self._source.table:  # a table's output has a row for each row, or is no use
+                raise InputError(f"{result.place}: {result.reason}")
+            else:
+                rejects.append(result)
+        if answers:
+            writer.write(answers)
+        self.outcome.rows += sum(len(some.ids) for some in answers)
+        self.outcome.rejected += len(rejects)
+        return rejects
+
+    def _prepared(self, batch: Batch) -> Iterator[Event | Reject]:
+        for item in batch:
+            if isinstance(item, Reject):
+                yield item
+                continue
+            for part, learnt in self._visit.admit(item):
+                for event in self._replayed(part) if learnt else self._given.attach(part):
+                    self.outcome.labels += _count(event)
+                    yield event
+
+    def _replayed(self, part: Event) -> Iterator[Event]:
+        """Rows that were learnt before are only answered, but their labels may be new."""
+        visit = self._visit
+        if not isinstance(part, Points):
+            return
+        for event in self._given.attach(part if visit.relabelled else replace(part, labels=None)):
+            if visit.relabelled or visit.newly_given:
+                yield from _labels_of(event)
+            if isinstance(event, Points):
+                self.outcome.replayed += len(event.ids)
+                yield replace(event, labels=None, learn=False)
+
+    def _teach_earlier(self) -> None:
+        """Labels for the points of earlier runs take effect before the first row."""
+        if self._source.numbered:
+            self._teach(self._given.take(lambda event: self._visit.is_earlier(str(event.ids[0]))))
+        elif self._given and not self._live:
+            with self._again() as events:
+                self._teach(self._given.count(events))
+        elif self._memory.streams:
+            # A pipe cannot be searched, so all are tried by id. Those that find no point stay
+            # here too, since the model lets only so many labels wait for only so long.
+            labels = self._given.take(lambda _: True)
+            fates = zip(labels, self._teach(labels), strict=True)
+            self._given = GivenLabels(label for label, fate in fates if fate == "waiting")
+            self.outcome.labels -= len(self._given)
+
+    def _teach(self, labels: list[Labels]) -> list[str]:
+        fates: list[str] = []
+        for _, group in groupby(labels, _likeness):
+            run = list(group)
+            ids, values = [one.ids[0] for one in run], [one.labels[0] for one in run]
+            try:
+                fates += self._memory.streams.teach(replace(run[0], ids=ids, labels=values))
+            except InputError as error:
+                raise InputError(f"{run[0].place}: {error}") from error
+        self.outcome.labels += len(labels)
+        return fates
+
+    @contextmanager
+    def _again(self) -> Iterator[Iterator[Event]]:
+        """A pass of its own over the file. Bad input ends it, for the real pass to report."""
+
+        def events() -> Iterator[Event]:
+            with suppress(InputError):
+                yield from source.events()
+
+        with read(self._path, self._options, copy.deepcopy(self._memory.schema)) as source:
+            yield events()
+
+    def _has_labels(self) -> bool:
+        if self._source.table and self._source.table.label is None:
+            return False
+        if self._live:
+            return True
+        with read(self._path, self._options) as source:
+            # Rejected events may be where the labels are, and have to be reported.
+            items = (item for batch in source.batches for item in batch)
+            return any(isinstance(item, Reject) or _count(item) for item in items)
+
+    def _why_no_labels(self, labels: Path | None) -> str:
+        table = self._source.table
+        why = "there are no labels to learn from, and no stored model"
+        if table and table.label:
+            why += f"; the column {table.label!r} is empty"
+        if labels:
+            why += f"; {labels} has none"
+        columns = f" The columns: {listed(table.names)}" if table else ""
+        return f"{why}. Give --label COLUMN, --labels FILE or --state DIR.{columns}"
+
+    def _names_streams(self) -> tuple[Iterator[Batch], bool]:
+        """Whether the output needs a column for the stream, which its header has to tell."""
+        batches = self._source.batches
+        if not self._live:
+            with opened(self._path, self._options) as source:
+                lines = filter(None, source.text.blocks)
+                return batches, any(b'"stream"' in block.data for block in lines)
+        ahead, rest = peek(
+            (batch or None for batch in batches),
+            lambda ahead, quiet: quiet or sum(map(len, ahead)) >= 1_000,
+        )
+        first = [item for batch in ahead for item in batch if isinstance(item, Event)][:1_000]
+        return (batch or [] for batch in rest), any(e.stream != DEFAULT_STREAM for e in first)
+
+
+def _count(event: Event) -> int:
+    return len(event.labels) - event.labels.count(None) if event.labels else 0
+
+
+def _labels_of(event: Event) -> Iterator[Event]:
+    """An event's labels on their own, with features in case their points are gone."""
+    if not isinstance(event, Points):
+        yield event
+    elif event.labels and _count(event):
+        rows = [row for row, label in enumerate(event.labels) if label is not None]
+        yield Labels(
+            ids=[event.ids[row] for row in rows],
+            labels=[event.labels[row] for row in rows],
+            features=like(event.features, matrix(event.features)[rows]),
+            stream=event.stream,
+            place=event.place,
+        )
+
+
+def _likeness(event: Labels) -> object:
+    """Equal for single labels that can be taught in one call."""
+    return (event.stream, event.asked) if event.features is None else object()

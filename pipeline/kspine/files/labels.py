@@ -1,0 +1,160 @@
+"""The file given as `--labels`: read it, and bring each label to its point."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import xxhash
+
+from kspine.errors import InputError
+from kspine.files import cells, jsonl
+from kspine.files.options import Format, Options
+from kspine.files.reader import Opened, opened
+from kspine.files.sheet import BadCell, Block, Sheet, find, fold, in_column, listed
+from kspine.model.table import Id, Label
+from kspine.stream.events import DEFAULT_STREAM, Event, Labels, Points, Reject
+
+_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False)
+
+
+@dataclass(slots=True)
+class _Pending:
+    event: Labels  # of one row
+    rows: int = 1  # that are still to come with this id; the label is for the last
+
+
+class GivenLabels:
+    """Labels that wait here for their rows, so that no file is too long for them."""
+
+    def __init__(self, events: Iterable[Labels] = ()) -> None:
+        self._pending: dict[str, dict[str, _Pending]] = defaultdict(dict)  # by stream, then id
+        digest = xxhash.xxh3_128()
+        for event in events:
+            for row, point in enumerate(event.ids):  # a later label corrects an earlier one
+                one = event if len(event.ids) == 1 else event.cut(row, row + 1)
+                self._pending[event.stream][str(point)] = _Pending(one)
+                digest.update(repr((one.stream, str(point), one.labels, one.asked)).encode())
+        self.digest = digest.hexdigest()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._pending.values()))
+
+    def take(self, wanted: Callable[[Labels], bool]) -> list[Labels]:
+        """Remove some labels that have not met a row, to be taught by id."""
+        waiting = (one.event for pending in self._pending.values() for one in pending.values())
+        taken = list(filter(wanted, waiting))
+        for event in taken:
+            del self._pending[event.stream][str(event.ids[0])]
+        return taken
+
+    def count(self, events: Iterable[Event]) -> list[Labels]:
+        """Note how many rows of a file have each id, and take the labels that have none."""
+        found: Counter[tuple[str, str]] = Counter()
+        for event in events:
+            if isinstance(event, Points):
+                named = filter(self._pending[event.stream].__contains__, map(str, event.ids))
+                found.update((event.stream, point) for point in named)
+        for (stream, point), rows in found.items():
+            self._pending[stream][point].rows = rows
+        return self.take(lambda event: (event.stream, str(event.ids[0])) not in found)
+
+    def attach(self, event: Event) -> Iterator[Event]:
+        """The event with its rows' labels, which overrule any that it carries."""
+        pending = self._pending[event.stream]
+        if not pending or not isinstance(event, Points):
+            yield event
+            return
+        ids = list(map(str, event.ids))
+        labels = list(event.labels or [None] * len(ids))
+        event, start = replace(event, labels=labels), 0
+        for row in [row for row, point in enumerate(ids) if point in pending]:
+            if (one := pending.get(ids[row])) is None:
+                continue
+            one.rows -= 1
+            if one.rows > 0:
+                continue
+            del pending[ids[row]]
+            labels[row] = None if one.event.asked else one.event.labels[0]
+            if labels[row] is None:  # a point can carry neither an answer nor a withdrawal
+                yield event.cut(start, row + 1)
+                yield replace(one.event, features=event.cut(row, row + 1).features)
+                start = row + 1
+        if start < len(ids):
+            yield event.cut(start)
+
+
+def read_labels(path: Path, options: Options) -> GivenLabels:
+    """A file of ids and labels. Its columns may be named as in the data, which `options` read."""
+    own = Options(label="label", id="id", encoding=options.encoding)
+    with opened(path, own) as source:
+        if source.format is Format.JSONL:
+            return GivenLabels(_events(source))
+        return GivenLabels(_rows(source.name, source.sheet(own, {}), options))
+
+
+def _events(source: Opened) -> Iterator[Labels]:
+    for batch in jsonl.events(source.text, as_label=True):
+        for event in batch:
+            if isinstance(event, Reject):
+                raise InputError(f"{event.place}: {event.reason}")
+            assert isinstance(event, Labels)
+            yield event
+
+
+def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
+    names = sheet.names or []
+
+    def column(*wanted: str | None) -> str | None:
+        named = (find(names, name) for name in wanted if name and not name.isdecimal())
+        return next(filter(None, named), None)
+
+    point, label = column("id", options.id), column("label", options.label)
+    asked, stream = column("asked"), column("stream")
+    rest = [name for name in names if name not in (point, label, asked, stream)]
+    if len(rest) == (point is None) + (label is None):  # by position: the id, then the label
+        point, label = point or rest.pop(0), label or rest.pop(0)
+    if point is None or label is None:
+        raise InputError(
+            f"{file}: a labels file has the columns id and label, but this has {listed(names)}"
+        )
+    for block in filter(None, sheet.blocks):
+        try:
+            with in_column(point):
+                ids = cells.read_ids(block.columns[point])
+            with in_column(label):
+                labels = cells.read_labels(block.columns[label])
+            yield from _labels(file, ids, labels, _asked(block, asked), _streams(block, stream))
+        except BadCell as bad:
+            raise InputError(f"{block.place(bad.row)}, {bad}") from bad
+
+
+def _labels(
+    file: str,
+    ids: Sequence[Id],
+    labels: Sequence[Label | None],
+    asked: Sequence[bool],
+    streams: Sequence[str],
+) -> Iterator[Labels]:
+    for point, label, answer, stream in zip(ids, labels, asked, streams, strict=True):
+        if label is not None:  # an empty cell is a question left open
+            yield Labels(ids=[point], labels=[label], asked=answer, stream=stream, place=file)
+
+
+def _asked(block: Block, name: str | None) -> list[bool]:
+    if name is None:
+        return [False] * block.size
+    texts = list(map(fold, cells.trimmed(block.columns[name]).fill_null("").to_pylist()))
+    for row, text in enumerate(texts):
+        if text not in _TRUTH:
+            raise BadCell(row, f"column {name!r}: {text!r} is neither true nor false")
+    return [_TRUTH[text] for text in texts]
+
+
+def _streams(block: Block, name: str | None) -> list[str]:
+    if name is None:
+        return [DEFAULT_STREAM] * block.size
+    with in_column(name):
+        named = cells.trimmed(block.columns[name]).fill_null(DEFAULT_STREAM)
+        return list(map(str, cells.read_ids(named)))

@@ -1,0 +1,169 @@
+"""Which rows a state has learnt, so that a file can be run again without learning twice.
+
+A file is known by the values in its rows, not by its name or its bytes: it is still itself when
+it has been moved, saved with another separator, given more labels or appended to.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from kspine.model.table import Table
+from kspine.stream.events import Event, Features, Points, matrix
+
+MAX_ENTRIES = 10_000  # the files run most recently
+MAX_VERSIONS = 8  # of a file that keeps growing, so that an older copy is still known
+
+
+class Entry(msgspec.Struct):
+    """The start of one file that has been learnt."""
+
+    rows: int = 0
+    first: str = ""  # digest of its first row, which rules most files out at once
+    points: str = ""  # digest of all of these rows, without their labels
+    labels: str = ""  # digest of their labels
+    given: str = ""  # digest of the --labels file
+    numbers: list[tuple[int, int]] = []  # from this row on, ids count up from this number
+
+
+class Ledger(msgspec.Struct):
+    entries: list[Entry] = []
+    next_number: int = 0
+
+
+class Tally:
+    """Running digests of some events, the same however their rows are grouped."""
+
+    def __init__(self, numbered: bool) -> None:
+        self.rows = 0
+        self.first = ""
+        self._numbered = numbered
+        self._ids, self._values, self._labels = (xxhash.xxh3_128() for _ in range(3))
+
+    def add(self, event: Event) -> None:
+        size = len(event.ids)
+        if not self.rows and size > 1:
+            self.add(event.cut(0, 1))
+            self.add(event.cut(1))
+            return
+        if not self._numbered:
+            end = f"\0{event.stream}\0"
+            self._ids.update((end.join(map(str, event.ids)) + end).encode())
+        labels = ("\0".join(map(str, event.labels or [None] * size)) + "\0").encode()
+        if isinstance(event, Points):
+            self._values.update(_fingerprints(event.features).tobytes())
+            self._labels.update(labels)
+        else:
+            self._ids.update(labels)
+        self.rows += size
+        self.first = self.first or self.points
+
+    @property
+    def points(self) -> str:
+        return xxhash.xxh3_128_hexdigest(self._ids.digest() + self._values.digest())
+
+    @property
+    def labels(self) -> str:
+        return self._labels.hexdigest()
+
+
+class Visit:
+    """One run over one input: numbers its rows, and marks those that were learnt before."""
+
+    def __init__(self, ledger: Ledger, numbered: bool, given: str, recorded: bool) -> None:
+        self._ledger = ledger
+        self._before = ledger.entries
+        self._numbered = numbered
+        self._given = given
+        self._tally = Tally(numbered) if recorded else None
+        self._rows = 0
+        self._known = Entry()
+        self._numbers = [(0, ledger.next_number)]
+        # Whether the rows learnt before now carry other labels, and have another --labels file.
+        self.relabelled = self.newly_given = False
+        self.changed = False  # whether it starts like a file of the ledger, and then differs
+
+    def recognise(self, events: Iterable[Event]) -> None:
+        """Find the longest start of this file that the ledger holds, by a pass of its own."""
+        tally = Tally(self._numbered)
+        goals, candidates = [1], self._ledger.entries
+        for event in events:
+            while goals and len(event.ids):
+                wanted = goals[0] - tally.rows
+                tally.add(event.cut(0, wanted))
+                event = event.cut(wanted)
+                if tally.rows < goals[0]:
+                    continue
+                candidates = [entry for entry in candidates if entry.first == tally.first]
+                for entry in candidates:
+                    if (entry.rows, entry.points) == (tally.rows, tally.points):
+                        self._known = entry
+                        self.relabelled = entry.labels != tally.labels
+                        self.newly_given = entry.given != self._given
+                goals = sorted({entry.rows for entry in candidates if entry.rows > tally.rows})
+            if not goals:
+                break
+        self.changed = bool(tally.rows and candidates) and not self._known.rows
+        self._numbers = [*self._known.numbers, (self._known.rows, self._ledger.next_number)]
+
+    def is_earlier(self, point: str) -> bool:
+        """Whether an id cannot be the number of a row of this file."""
+        if not (point.isdecimal() and point == str(int(point))):
+            return True
+        return int(point) < self._numbers[-1][1] and not any(
+            first <= int(point) < first + stop - start for start, stop, first in self._spans()[:-1]
+        )
+
+    def admit(self, event: Event) -> Iterator[tuple[Event, bool]]:
+        """The event in parts, with their final ids, and whether each was learnt before."""
+        if self._tally:
+            self._tally.add(event)
+        at, size = self._rows, len(event.ids)
+        self._rows += size
+        for start, stop, first in self._spans():
+            low, high = max(start, at), min(stop, at + size)
+            if low < high:
+                part = event if high - low == size else event.cut(low - at, high - at)
+                if self._numbered:
+                    part = replace(part, ids=range(first + low - start, first + high - start))
+                yield part, low < self._known.rows
+
+    def record(self) -> None:
+        """Bring the ledger up to the rows admitted so far, all of which must have been learnt."""
+        start, first = self._numbers[-1]
+        if self._rows < start or not self._rows:
+            return
+        self._ledger.next_number = first + self._rows - start
+        if tally := self._tally:
+            numbers = self._numbers if self._rows > start else self._numbers[:-1]
+            now = Entry(tally.rows, tally.first, tally.points, tally.labels, self._given, numbers)
+            others = [entry for entry in self._before if entry.numbers[0] != numbers[0]]
+            versions = [
+                entry
+                for entry in self._before
+                if entry.numbers[0] == numbers[0] and entry.points != now.points
+            ]
+            self._ledger.entries = [*others, *versions[1 - MAX_VERSIONS :], now][-MAX_ENTRIES:]
+
+    def _spans(self) -> list[tuple[int, int, int]]:
+        stops = [start for start, _ in self._numbers[1:]] + [2**63]
+        return [(a, b, first) for (a, first), b in zip(self._numbers, stops, strict=True)]
+
+
+def _fingerprints(features: Features) -> NDArray[np.uint64]:
+    """A number for each row. Missing counts as 0, as a category does before and after it is met."""
+    values = matrix(features)
+    names = features.names if isinstance(features, Table) else range(values.shape[1])
+    bits = np.where(np.isnan(values), 0, values + 0.0).view(np.uint64)
+    bits = (bits ^ (bits >> np.uint64(32))) * _weights(tuple(names))
+    return np.asarray((bits ^ (bits >> np.uint64(29))).sum(axis=1))
+
+
+@lru_cache(maxsize=16)
+def _weights(names: tuple[str | int, ...]) -> NDArray[np.uint64]:
+    return np.array([xxhash.xxh3_64_intdigest(str(name).encode()) | 1 for name in names], np.uint64)

@@ -1,0 +1,34 @@
+"""What a user can say about a file. Light to import, so that `kspine --help` stays quick."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Format(StrEnum):
+    CSV = "csv"  # with any separator
+    JSONL = "jsonl"
+    PARQUET = "parquet"
+    ARFF = "arff"
+    LIBSVM = "libsvm"
+    NUMPY = "numpy"
+
+
+class Decimal(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """Columns are given by name or by position from 1. None leaves a choice to the reader."""
+
+    label: str | None = None
+    id: str | None = None
+    ignore: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    format: Format | None = None
+    header: bool | None = None
+    decimal: Decimal | None = None
+    encoding: str = "utf-8"

@@ -1,0 +1,149 @@
+"""Open any input, tell its format from its content, and read it as events."""
+
+import gzip
+import io
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+from kspine.errors import InputError
+from kspine.files import arff, arrays, delimited, jsonl, libsvm, parquet
+from kspine.files.options import Format, Options
+from kspine.files.sheet import Sheet
+from kspine.files.table import Encoder, Schema
+from kspine.files.text import GZIP_ERRORS, Text, refusing
+from kspine.stream.events import Event, Reject
+
+STDIN = Path("-")
+_MAGIC = {b"PAR1": Format.PARQUET, b"\x93NUM": Format.NUMPY, b"PK\3\4": Format.NUMPY}
+_SUFFIXES = {".parquet": Format.PARQUET, ".npy": Format.NUMPY, ".npz": Format.NUMPY}
+
+Batch = list[Event | Reject]  # empty when a live pipe has gone quiet
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """An open input. It can be read once; `read` it again for a second pass."""
+
+    name: str
+    batches: Iterator[Batch]
+    table: Encoder | None  # None for a file of events
+    progress: Callable[[], float | None]  # the share read so far, if the size is known
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the ids are the rows' numbers."""
+        return self.table is not None and self.table.id is None
+
+    def events(self) -> Iterator[Event]:
+        return (event for batch in self.batches for event in batch if isinstance(event, Event))
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """An input, uncompressed, of which nothing has been used up yet."""
+
+    name: str
+    format: Format
+    file: IO[bytes]
+    text: Text
+    progress: Callable[[], float | None]
+
+    def head(self) -> list[str]:
+        return self.text.head(lambda lines: bool(_meaningful(lines)))
+
+    def sheet(self, options: Options, schema: Schema) -> Sheet:
+        match self.format:
+            case Format.PARQUET:
+                return parquet.read(self.name, self.file)
+            case Format.NUMPY:
+                return arrays.read(self.name, self.file, options)
+            case Format.ARFF:
+                return arff.read(self.text)
+            case Format.LIBSVM:
+                return libsvm.read(self.text, schema)
+            case Format.JSONL:
+                return jsonl.records(self.text)
+            case Format.CSV:
+                named = [name for name in (options.label, options.id) if name]
+                return delimited.read(self.text, named, options.header, options.label)
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether this input can be read only once."""
+    return path == STDIN or (path.exists() and not path.is_file())
+
+
+@contextmanager
+def read(path: Path, options: Options, schema: Schema | None = None) -> Iterator[Source]:
+    """The events in a file. `schema` holds the columns of earlier files, and is extended."""
+    schema = {} if schema is None else schema
+    with opened(path, options) as source:
+        if source.format is Format.JSONL and jsonl.holds_events(source.head(), options):
+            if options.ignore or options.numeric or options.categorical:
+                raise InputError(f"{source.name}: these are events, which have no columns to name")
+            yield Source(source.name, jsonl.events(source.text), None, source.progress)
+            return
+        sheet = source.sheet(options, schema)
+        table = Encoder(source.name, sheet, options, schema)
+
+        def progress() -> float | None:
+            return table.rows / sheet.rows if sheet.rows else source.progress()
+
+        yield Source(source.name, table.batches(), table, progress)
+
+
+@contextmanager
+def opened(path: Path, options: Options) -> Iterator[Opened]:
+    """The layer below `read`, for files that hold something other than points."""
+    name, live = "standard input" if path == STDIN else str(path), is_pipe(path)
+    with ExitStack() as stack:
+        # Unbuffered: closing a buffer would wait for the thread that is blocked on a pipe.
+        raw: Any
+        if path == STDIN:
+            raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        else:
+            raw = stack.enter_context(path.open("rb", buffering=0))
+        size = 0 if live else path.stat().st_size
+        file: Any = io.BufferedReader(raw)
+        with refusing(name, *GZIP_ERRORS):
+            if packed := file.peek(2).startswith(b"\x1f\x8b"):
+                file = gzip.GzipFile(fileobj=file)
+            kind = options.format or _MAGIC.get(file.peek(4)[:4])
+            kind = kind or _SUFFIXES.get(path.suffix.lower())
+            if kind in (Format.PARQUET, Format.NUMPY) and (live or packed):  # these need to seek
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(file, copy)
+                copy.seek(0)
+                file = copy
+        text = Text(name, cast(io.BufferedIOBase, file), options.encoding, live)
+        kind = kind or _text_format(name, text.head(lambda lines: bool(_meaningful(lines))), path)
+        yield Opened(name, kind, file, text, lambda: raw.tell() / size if size else None)
+
+
+def _meaningful(lines: list[str]) -> list[str]:
+    return [line for line in map(str.strip, lines) if line and line[0] not in "%#"]
+
+
+def _text_format(name: str, head: list[str], path: Path) -> Format:
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    lines = _meaningful(head) or [""]
+    if ".arff" in suffixes or lines[0].lower().startswith(("@relation", "@attribute")):
+        return Format.ARFF
+    if re.match(r"\[\s*(\{|$)|\{$", lines[0]):
+        raise InputError(
+            f"{name}: this is one JSON document, but JSON Lines has one object on each line; "
+            "convert it, for example with jq -c '.[]'"
+        )
+    if suffixes & {".jsonl", ".ndjson"} or any(re.match(r'\{\s*"', line) for line in lines[:5]):
+        return Format.JSONL
+    sparse = sum(libsvm.LINE.fullmatch(line) is not None for line in lines)
+    if suffixes & {".libsvm", ".svm"} or 2 * sparse > len(lines):
+        return Format.LIBSVM
+    return Format.CSV

@@ -1,0 +1,162 @@
+"""The one shape that every tabular format is read into: named columns, a block at a time."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import chain
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from kspine.errors import InputError
+from kspine.model.table import MAX_FEATURES
+
+BLOCK_CELLS = 2**19  # per block of a format that is not text: a few megabytes
+
+Array = Any  # a pyarrow array; pyarrow has no type stubs
+T = TypeVar("T")
+
+
+class Kind(StrEnum):
+    """What a column is taken for. The values are stored in a state, and shown in the summary."""
+
+    NUMBER = "number"
+    CATEGORY = "category"
+    LABEL = "the label"
+    ID = "an id"
+    DATE = "a date"
+    TEXT = "text that seldom repeats"
+    OTHER = "neither numbers nor text"
+    IGNORED = "ignored"
+    EMPTY = "empty"  # so far
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some rows. Text is as it was typed, with null for an empty cell."""
+
+    columns: dict[str, Array]
+    size: int
+    place: Callable[[int], str]  # names a row for a message: "data.csv, line 7"
+
+    def cut(self, start: int, stop: int) -> "Block":
+        columns = {name: cells[start:stop] for name, cells in self.columns.items()}
+        return Block(columns, min(stop, self.size) - start, lambda row: self.place(start + row))
+
+
+@dataclass(slots=True)
+class Sheet:
+    """A table being read. A None among its blocks means that a live pipe has gone quiet."""
+
+    names: list[str] | None  # None where each row names its own columns
+    blocks: Iterator[Block | None]
+    header: bool = True  # False if the names are only positions
+    label: str | None = None  # the column that the format itself marks as the label
+    id: str | None = None
+    kinds: dict[str, Kind] = field(default_factory=dict)  # those that the format declares
+    rows: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class BadCell(Exception):
+    """A cell that cannot be read, by its row in a block. Callers add the file and the line."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@contextmanager
+def in_column(name: str) -> Iterator[None]:
+    """Add the column to the message of a `BadCell`."""
+    try:
+        yield
+    except BadCell as bad:
+        raise BadCell(bad.row, f"column {name!r}: {bad}") from bad
+
+
+def fold(name: str) -> str:
+    """What two spellings of a column's name, or of a category, share."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def numbered(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column {position + 1}"
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def check_names(names: Sequence[str], place: str) -> None:
+    if len(names) > 2 * MAX_FEATURES:  # room for columns that are not features
+        raise InputError(f"{place}: {len(names):,} columns; the limit is {MAX_FEATURES:,} features")
+    seen = set()
+    for name in names:
+        if fold(name) in seen:
+            raise InputError(f"{place}: two columns are named {name!r}; rename one")
+        seen.add(fold(name))
+
+
+def find(names: Sequence[str], wanted: str) -> str | None:
+    """The column with this name, or else at this position."""
+    named = next((name for name in names if fold(name) == fold(wanted)), None)
+    if named is None and wanted.isdecimal() and 0 < int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    return named
+
+
+def text_columns(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> dict[str, Array]:
+    return {
+        name: pa.array([cell or None for cell in cells], pa.string())
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
+    }
+
+
+def lines_of(file: str, numbers: Sequence[int]) -> Callable[[int], str]:
+    return lambda row: f"{file}, line {numbers[row]}"
+
+
+def rows_of(file: str, before: int) -> Callable[[int], str]:
+    return lambda row: f"{file}, row {before + row + 1}"
+
+
+def until_error(items: Iterable[T]) -> tuple[list[T], InputError | None]:
+    """The items before a bad one, which are still answered, and the error to raise after them."""
+    good: list[T] = []
+    try:
+        good.extend(items)
+    except InputError as error:
+        return good, error
+    return good, None
+
+
+def peek(
+    blocks: Iterator[T | None], enough: Callable[[list[T], bool], bool]
+) -> tuple[list[T], Iterator[T | None]]:
+    """Look ahead until `enough(blocks so far, is the pipe quiet)`, then start over."""
+    ahead: list[T] = []
+
+    def taken() -> Iterator[T | None]:
+        for block in blocks:
+            if block is not None:
+                ahead.append(block)
+            done = bool(ahead) and enough(ahead, block is None)
+            if block is not None or done:
+                yield block
+            if done:
+                return
+
+    def rest(error: InputError | None) -> Iterator[T | None]:
+        if error:
+            raise error
+        yield from blocks
+
+    seen, error = until_error(taken())
+    if error and not ahead:
+        raise error
+    return ahead, chain(seen, rest(error))

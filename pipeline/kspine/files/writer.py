@@ -1,0 +1,115 @@
+"""Predictions as CSV, TSV or JSON Lines."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kspine.atomic import replacing
+from kspine.errors import InputError
+from kspine.files import cells
+from kspine.files.reader import STDIN, is_pipe
+from kspine.files.sheet import Array
+from kspine.model.table import Label
+from kspine.stream.events import Predictions, encode, rounded
+from kspine.stream.spelling import spelt
+
+_JSON = (".jsonl", ".ndjson")
+_NOT_WRITTEN = (".parquet", ".npy", ".npz", ".arff", ".xlsx", ".gz", ".json")
+
+
+class Writer:
+    """Writes a row for each prediction. The destination is opened by the first of them."""
+
+    def __init__(self, path: Path | None, live: bool, with_stream: bool, stack: ExitStack) -> None:
+        self._path, self._live, self._stack = path, live, stack
+        self._file: BinaryIO | None = None
+        suffix = path.suffix.lower() if path else ""
+        self._json = suffix in _JSON
+        self._separator = "\t" if suffix == ".tsv" else ","
+        self._names = ["id", "label", "confidence", "novel"] + ["stream"] * with_stream
+
+    def write(self, answers: Sequence[Predictions]) -> None:
+        """Write these at once, so that a reader of a pipe need not wait for more."""
+        data = b"".join(map(encode, answers)) if self._json else self._rows(answers)
+        if self._file is None:
+            self._file = self._open()
+            if not self._json:
+                data = f"{self._separator.join(self._names)}\n".encode() + data
+        self._file.write(data)
+        self._file.flush()
+
+    def _open(self) -> BinaryIO:
+        if self._path is None:
+            return sys.stdout.buffer
+        if self._live or is_pipe(self._path):  # there may be no end to wait for
+            return self._stack.enter_context(self._path.open("wb"))
+        return self._stack.enter_context(replacing(self._path))
+
+    def _rows(self, answers: Sequence[Predictions]) -> bytes:
+        if not answers:
+            return b""
+        columns = [
+            self._ids(answers),
+            self._coded([label for some in answers for label in some.labels]),
+            pa.array(rounded(np.concatenate([some.confidence for some in answers]))),
+            pa.array(np.concatenate([some.novel for some in answers])),
+        ]
+        if "stream" in self._names:
+            columns.append(self._safe([some.stream for some in answers for _ in some.ids]))
+        texts = [column.cast(pa.string()) for column in columns]
+        rows = pc.binary_join_element_wise(*texts, self._separator)
+        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
+        return bytes(whole[0].as_buffer()) + b"\n"
+
+    def _ids(self, answers: Sequence[Predictions]) -> Array:
+        spans = [some.ids for some in answers if isinstance(some.ids, range)]
+        if len(spans) == len(answers):
+            return pa.array(np.concatenate([np.arange(span.start, span.stop) for span in spans]))
+        return self._safe([text for some in answers for text in map(str, some.ids)])
+
+    def _coded(self, labels: list[Label | None]) -> Array:
+        codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+        texts = ["" if label is None else spelt(label) for label in codes]
+        # A class named NA must not read back as no label.
+        texts = [f"'{text}" if text and text in cells.NO_LABEL else text for text in texts]
+        return self._safe(texts).take(np.fromiter(map(codes.__getitem__, labels), np.int32))
+
+    def _safe(self, texts: list[str]) -> Array:
+        text = cells.escaped(pa.array(texts, pa.string()))
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        # Every separator is quoted, since a spreadsheet may split on another one than ours.
+        return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
+
+
+@contextmanager
+def writing(path: Path | None, live: bool, with_stream: bool) -> Iterator[Writer]:
+    """A writer to `path` or standard output. Unless `live`, an error leaves `path` as it was."""
+    with ExitStack() as stack:
+        writer = Writer(path, live, with_stream, stack)
+        yield writer
+        writer.write([])  # an input with no rows still gets its header
+
+
+def check_destination(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse an output that cannot be written, or that would destroy one of the `inputs`."""
+    if path.suffix.lower() in _NOT_WRITTEN:
+        raise InputError(f"{path}: predictions are written as .csv, .tsv or .jsonl")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path}: -o needs the name of a file, in a folder that exists")
+    for other in inputs:
+        if path.resolve() == other.resolve() or (path.is_file() and _is_same(path, other)):
+            raise InputError(f"{path}: -o would overwrite a file that this run reads")
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(0) if other == STDIN else other.stat())
+    except OSError:
+        return False
