@@ -1,0 +1,23 @@
+"""The `kspine` command. Each command imports what is heavy only once it runs."""
+
+import typer
+
+from kspine.cli.demo import demo
+from kspine.cli.run import run
+from kspine.cli.terminal import OWN_PROCESS
+
+app = typer.Typer(
+    name="kspine",
+    help="Label a live stream from a handful of labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run)
+app.command()(demo)
+
+
+def main() -> None:
+    app(obj=OWN_PROCESS)

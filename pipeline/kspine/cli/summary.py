@@ -1,0 +1,108 @@
+"""The closing summary of a run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+from rich.text import Text
+
+from kspine.cli.terminal import console, printable
+from kspine.files.job import Outcome
+from kspine.files.reader import Source
+from kspine.files.sheet import Kind, listed
+from kspine.files.table import Encoder
+from kspine.stream.loop import Stream, Streams
+from kspine.stream.spelling import spelt
+
+STREAMS_SHOWN = 10
+
+Line = tuple[str, str]
+
+
+class Summary:
+    """Made before the run, so that it can tell this run's counts from those of earlier ones."""
+
+    def __init__(self, streams: Streams) -> None:
+        self._streams = streams
+        self._before = self._counts()
+
+    def show(self, source: Source, outcome: Outcome) -> None:
+        show(self._lines(source, outcome))
+
+    def _counts(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for stream in self._streams.values():
+            total.update(asdict(stream.model.counts))
+        return total
+
+    def _lines(self, source: Source, outcome: Outcome) -> Iterator[Line]:
+        again = f" ({outcome.replayed:,} learnt in an earlier run)" if outcome.replayed else ""
+        yield "Rows", f"{outcome.rows:,}{again}"
+        column = f" (column {source.table.label!r})" if source.table and source.table.label else ""
+        yield "Labels", f"{outcome.labels:,}{column}"
+        if source.table:
+            yield from _columns(source.table)
+        for name, stream in list(self._streams.items())[:STREAMS_SHOWN]:
+            if len(self._streams) > 1:
+                yield "Stream", name
+            yield from _model(stream, ", counting earlier runs" if self._before else "")
+        if len(self._streams) > STREAMS_SHOWN:
+            yield "Streams", f"{len(self._streams) - STREAMS_SHOWN:,} more are not shown"
+        now = self._counts()
+        new = now - self._before
+        for title, count, meaning in (
+            ("Late labels", new["late_labels"], "their points were no longer held"),
+            ("Unmatched labels", now["waiting_labels"], "no point has had their ids"),
+            ("Expired labels", new["expired_labels"], "they waited too long for their points"),
+            ("Reused ids", new["reused_ids"], "an id came again with other features"),
+            ("Repeated points", new["repeats"], "answered, but not learnt twice"),
+            ("Rejected events", outcome.rejected, "they changed nothing"),
+        ):
+            if count:
+                yield title, f"{count:,} ({meaning})"
+        for note in (source.table.notes if source.table else []) + outcome.notes:
+            yield "Note", note
+
+
+def show(lines: Iterable[Line]) -> None:
+    """Titled lines on standard error."""
+    screen, rows = console(), list(lines)
+    width = max(len(title) for title, _ in rows) + 2
+    for title, text in rows:
+        screen.print(Text.assemble((title.ljust(width), "bold"), printable(text)))
+
+
+def _columns(table: Encoder) -> Iterator[Line]:
+    used, unused = [], []
+    for name, column in table.columns.items():
+        if column.kind is Kind.NUMBER:
+            used.append(name)
+        elif column.kind is Kind.CATEGORY:
+            used.append(f"{name} ({len(column.categories)} categories)")
+        elif name != table.label:
+            earlier = " of an earlier run" if column.kind is Kind.LABEL else ""
+            unused.append(f"{name} ({column.kind}{earlier})")
+    yield "Features", f"{len(used):,}: {listed(used, 20)}"
+    if unused:
+        yield "Left out", listed(unused)
+
+
+def _model(stream: Stream, scope: str) -> Iterator[Line]:
+    classes = list(map(spelt, stream.model.classes))
+    yield "Classes", f"{len(classes):,}: {listed(classes, 12)}" if classes else "none yet"
+    for group in stream.spellings.alike()[:STREAMS_SHOWN]:
+        names = " and ".join(repr(label) for label in group)
+        yield "Check", f"{names} differ only in case or a full stop, and are separate classes"
+    report = stream.model.metrics.report()
+    for title, figures in (("Accuracy", report), ("On questions", report["asked"])):
+        if figures["labels"]:
+            accuracy, coverage = (_figure(figures[key], ".1%") for key in ("accuracy", "coverage"))
+            f1, kappa = (_figure(figures[key], ".3f") for key in ("macro_f1", "kappa"))
+            basis = f"{accuracy} on {figures['labels']:,} labels{scope}"
+            yield title, f"{basis}; coverage {coverage}, macro F1 {f1}, kappa {kappa}"
+        elif figures is report:
+            yield title, "unknown: no label has been scored"
+
+
+def _figure(value: float | None, style: str) -> str:
+    return "undefined" if value is None else format(value, style)

@@ -1,0 +1,202 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kspine.files import job, text
+from kspine.files.state import remembered
+from kspine.stream.loop import Streams
+
+
+def write(name, content):
+    Path(name).write_text(content, encoding="utf-8")
+
+
+def stored():
+    with remembered(Path("s"), Streams()) as memory:
+        return memory.streams["default"].model
+
+
+def numbers(*spans):
+    return [str(number) for span in spans for number in range(*span)]
+
+
+def test_a_later_run_goes_on_whatever_the_order_and_case_of_its_columns(kspine, pets):
+    rows = [f"{'pq'[i % 4 // 3]},{row}" for i, row in enumerate(pets(0, 99, header="").split())]
+    write("all.csv", "\n".join(["c,a,b,y", *rows]))
+    write("p.csv", "\n".join(["c,a,b,y", *rows[:51]]))
+    write("q.csv", "\n".join(["Y;B;A;C", *(";".join(row.split(",")[::-1]) for row in rows[51:])]))
+    parts = [kspine(f"run {name} --label y --state s").rows for name in ("p.csv", "q.csv")]
+    assert parts[0] + parts[1] == kspine("run all.csv --label y").rows
+
+
+def test_a_file_run_again_is_not_learnt_twice(kspine, pets):
+    def run(name):
+        return kspine(f"run {name} --label y --state s")
+
+    write("p.csv", pets(0, 50))
+    write("q.csv", pets(100, 120))
+    assert [run(name).ids for name in ("p.csv", "p.csv", "q.csv")] == [
+        numbers((0, 50)),
+        numbers((0, 50)),
+        numbers((50, 70)),
+    ]
+    write("moved.csv", pets(0, 60).replace(",", ";"))
+    for _ in range(2):
+        assert run("moved.csv").ids == numbers((0, 50), (70, 80))
+    assert run("p.csv").ids == numbers((0, 50))
+    assert "20 learnt in an earlier run" in run("q.csv").said
+    model = stored()
+    assert (model.counts.points, model.counts.repeats) == (80, 0)
+    assert model.metrics.report()["labels"] == 16
+
+
+def test_a_file_that_only_starts_the_same_is_new(kspine, pets):
+    write("p.csv", pets(0, 20))
+    write("q.csv", pets(0, 5) + pets(30, 50, header=""))
+    kspine("run p.csv --label y --state s")
+    run = kspine("run q.csv --label y --state s")
+    assert run.ids == numbers((20, 45))
+    assert "taken as new" in run.said
+    assert kspine("run p.csv --label y --state s").ids == numbers((0, 20))
+
+
+@pytest.mark.parametrize("how", ["signal", "crash"])
+def test_an_interrupted_file(kspine, pets, monkeypatch, how):
+    write("p.csv", pets(0, 2_000))
+    whole = kspine("run p.csv --label y").rows
+    answer = job.Job._answer
+
+    def interrupted(self, *arguments):
+        if self.outcome.rows > 500 and how == "crash":
+            raise MemoryError
+        if self.outcome.rows > 500:
+            signal.raise_signal(signal.SIGINT)
+        return answer(self, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(text, "BLOCK_BYTES", 4_000)
+        patch.setattr(job.Job, "_answer", interrupted)
+        if how == "crash":
+            patch.setattr(job, "SAVE_SECONDS", -1)
+            with pytest.raises(MemoryError):
+                kspine("run p.csv --label y --state s -o out.csv")
+        else:
+            kspine("run p.csv --label y --state s -o out.csv", status=130)
+    done = stored().counts.points
+    assert 500 < done < 2_000
+    assert not Path("out.csv").exists()
+    again = kspine("run p.csv --label y --state s")
+    assert (again.ids, again.rows[done:]) == (numbers((0, 2_000)), whole[done:])
+    assert (stored().counts.points, stored().counts.repeats) == (2_000, 0)
+
+
+def test_events_run_again(kspine):
+    events = '{"id": "a", "features": [0]}\n{"id": "a", "label": "x"}\n'
+    write("p.jsonl", events)
+    kspine("run p.jsonl --state s")
+    write("p.jsonl", events + '{"id": "b", "features": [1]}\n')
+    assert kspine("run p.jsonl --state s").labels == ["x", "x"]
+    counts = stored().counts
+    assert (counts.points, counts.labels, counts.repeats) == (2, 1, 0)
+
+
+def test_labels_filled_in_later_are_taught(kspine, pets):
+    write("p.csv", pets(0, 60, every=60))
+    assert "dog" not in kspine("run p.csv --label y --state s").labels
+    write("p.csv", pets(0, 60))
+    assert kspine("run p.csv --label y --state s").labels == ["cat", "dog"] * 30
+    assert stored().counts.points == 60
+
+
+def test_a_second_process_and_a_truncated_snapshot_are_refused(kspine, pets):
+    write("p.csv", pets(0, 9))
+    with remembered(Path("s"), Streams()):
+        assert "another kspine process" in kspine("run p.csv --label y --state s", status=2).said
+    kspine("run p.csv --label y --state s")
+    path = Path("s/state.kspine")
+    path.write_bytes(cut := path.read_bytes()[:-10])
+    assert "truncated" in kspine("run p.csv --label y --state s", status=2).said
+    assert path.read_bytes() == cut
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "id,label\n0,cat\n5,dog\n7,\n99,cat\n",
+        "0;cat\n5;dog\n99;cat\n",
+        "Y,note,ID\ncat,,0\ncat,slip,5\ndog,,5\ncat,,99\n",
+        '{"ids": [0, "5", 99], "labels": ["cat", "dog", "cat"]}\n',
+    ],
+)
+def test_a_labels_file_is_like_a_label_column(kspine, pets, labels):
+    write("p.csv", pets(0, 10) + pets(10, 30, every=0, header=""))
+    write("bare.csv", pets(0, 30, every=0))
+    write("labels", labels)
+    run = kspine("run bare.csv --label y --labels labels")
+    assert run.rows == kspine("run p.csv --label y").rows
+    assert "Unmatched labels 1 " in run.said
+
+
+def test_a_label_finds_its_row_however_long_the_file(kspine):
+    write("p.csv", "a\n" + "0.5\n" * 260_000 + "90\n90\n")
+    write("l.csv", "id,label\n260000,far\n0,near\n")
+    run = kspine("run p.csv --labels l.csv")
+    assert (run.labels[1], run.labels[-1]) == ("near", "far")
+    assert "Late" not in run.said
+    assert "Unmatched" not in run.said
+
+
+def test_a_label_for_a_reused_id_goes_to_the_newest(kspine):
+    write("p.csv", "k,a\nx,1\ny,2\nx,3\nz,4\n")
+    write("l.csv", "k,label\nx,cat\n")
+    run = kspine("run p.csv --id k --labels l.csv")
+    assert run.labels == ["", "", "", "cat"]
+    assert "Reused ids 1 " in run.said
+
+
+@pytest.mark.parametrize("source", ["q.csv", "-"])
+@pytest.mark.parametrize("ids", ["", "--id id"])
+def test_labels_for_earlier_runs_and_this_one(kspine, pets, source, ids):
+    rows = [f"{i},{row}" for i, row in enumerate(pets(0, 80, every=80, header="").split())]
+    write("p.csv", "\n".join(["id,a,b,y", *rows[:60]]))
+    write("q.csv", later := "\n".join(["id,a,b,y", *rows[60:]]))
+    write("l.csv", "id,label,asked\n1,dog,TRUE\n3,dog,\n70,cat,true\n72,cat,false\n")
+    kspine(f"run p.csv --label y --state s {ids}")
+    run = kspine(f"run {source} --labels l.csv --state s {ids}", input=later)
+    assert run.labels == ["cat", "dog"] * 10
+    assert "Unmatched" not in run.said
+    report = stored().metrics.report()
+    assert (report["labels"], report["asked"]["labels"]) == (3, 2)
+
+
+def test_a_correction_outlasts_running_the_file_again(kspine):
+    write("p.csv", "a,y\n1,slip\n")
+    write("l.csv", "id,label\n0,cat\n")
+    for labels in ("", "--labels l.csv", ""):
+        run = kspine(f"run p.csv --label y --state s {labels}")
+    assert run.labels == ["cat"]
+
+
+def test_a_pipe_keeps_the_rows_before_a_bad_one(kspine, pets):
+    run = kspine("run - --label y --state s", input=pets(0, 30) + "1,oops,\n2,3,\n", status=2)
+    assert "standard input, line 32, column 'b'" in run.said
+    assert len(run.rows) == stored().counts.points == 30
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGTERM")
+def test_a_live_pipe_is_answered_line_by_line_and_saved_on_a_signal(kspine):
+    command = [sys.executable, "-c", "import kspine.cli; kspine.cli.main()"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    arguments = ["run", "-", "--label", "y", "--state", "s"]
+    with subprocess.Popen(command + arguments, text=True, bufsize=1, **pipes) as process:
+        process.stdin.write("a,b,y\n1,2,cat\n")
+        assert process.stdout.readline() == "id,label,confidence,novel\n"
+        assert process.stdout.readline().startswith("0,,")
+        process.stdin.write("1,3,\n")
+        assert process.stdout.readline().startswith("1,cat,")
+        process.terminate()
+        assert process.wait() == 143, process.stderr.read()
+    assert kspine("run - --state s", input="a,b\n1,2\n").out.split()[1].startswith("2,cat,")
