@@ -1,1 +1,30 @@
 """Label a live stream from a handful of labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kspine.errors import InputError, SnapshotError
+
+if TYPE_CHECKING:
+    from kspine.model.classifier import SpineClassifier
+    from kspine.model.labeler import Labeler
+    from kspine.quantize.kcenters import OnlineKCenters
+
+__all__ = ["InputError", "Labeler", "OnlineKCenters", "SnapshotError", "SpineClassifier"]
+
+# Imported on first use: Numba and River are slow to load, and `kspine --help` needs neither.
+_HOMES = {
+    "Labeler": "kspine.model.labeler",
+    "OnlineKCenters": "kspine.quantize.kcenters",
+    "SpineClassifier": "kspine.model.classifier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kspine' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

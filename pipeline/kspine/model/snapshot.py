@@ -1,11 +1,11 @@
-"""The snapshot file: a versioned, checksummed MessagePack tree of plain values and arrays.
+"""The snapshot file: a versioned, checksummed MessagePack tree of plain values.
 
 Loading one runs no code from it. The layout is described in docs/formats.md.
 """
 
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,16 +15,16 @@ from kspine.atomic import replacing
 from kspine.errors import SnapshotError
 
 State = dict[str, Any]
+Kind = TypeVar("Kind")
 
 MAGIC = b"KSPINE\r\n"
 VERSION = 1
 HEADER = struct.Struct("<8sIQ")  # magic, format version, XXH3-64 of the body
-ARRAY = 1  # the MessagePack extension code of an array
 
 
 def write(path: Path, state: State) -> None:
     """Store `state` atomically."""
-    body = msgspec.msgpack.encode(state, enc_hook=_pack)
+    body = msgspec.msgpack.encode(state)
     with replacing(path) as file:
         file.write(HEADER.pack(MAGIC, VERSION, xxhash.xxh3_64_intdigest(body)))
         file.write(body)
@@ -46,20 +46,34 @@ def read(path: Path) -> State:
     if xxhash.xxh3_64_intdigest(body) != checksum:
         raise SnapshotError(f"{path}: the snapshot is truncated or damaged (wrong checksum)")
     try:
-        return msgspec.msgpack.decode(body, type=State, ext_hook=_unpack)
-    except (ValueError, TypeError, msgspec.DecodeError) as error:
+        return msgspec.msgpack.decode(body, type=State)
+    except msgspec.DecodeError as error:
         raise SnapshotError(f"{path}: the snapshot is malformed ({error})") from error
+
+
+def flatten(value: Any) -> Any:
+    """A copy of a tree of structs and arrays, in the plain values that `write` takes."""
+    return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=_pack)
+
+
+def restore(state: Any, kind: type[Kind]) -> Kind:
+    """The inverse of `flatten`."""
+    try:
+        return msgspec.convert(state, kind, builtin_types=(bytes,), dec_hook=_unpack)
+    except msgspec.ValidationError as error:
+        raise SnapshotError(
+            f"the snapshot holds no model that kspine can read ({error})"
+        ) from error
 
 
 def _pack(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    content = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
-    return msgspec.msgpack.Ext(
-        ARRAY, msgspec.msgpack.encode([value.dtype.str, value.shape, content])
-    )
+    kind = np.lib.format.dtype_to_descr(value.dtype)
+    return {"dtype": kind, "shape": value.shape, "data": value.tobytes()}
 
 
-def _unpack(_code: int, data: memoryview) -> Any:
-    kind, shape, content = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
-    return np.frombuffer(content, np.dtype(kind)).reshape(shape).copy()
+def _unpack(_kind: type, packed: Any) -> Any:
+    kind = packed["dtype"]
+    dtype = np.dtype(kind if isinstance(kind, str) else [tuple(field) for field in kind])
+    return np.frombuffer(packed["data"], dtype).reshape(packed["shape"]).copy()

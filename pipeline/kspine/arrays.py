@@ -1,0 +1,22 @@
+"""Growing arrays: every store starts empty and takes memory only as it fills."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def resized(array: Array, *shape: int, fill: float = 0) -> Array:
+    """A larger copy. `shape` gives the leading dimensions, and `fill` the new places."""
+    larger: Any = np.zeros(shape + array.shape[len(shape) :], array.dtype)
+    if fill:
+        larger[...] = fill
+    larger[tuple(map(slice, array.shape))] = array
+    return larger  # type: ignore[no-any-return]
+
+
+def room_for(needed: int, limit: int) -> int:
+    """A size of at least `needed` that depends on nothing else, and doubles up to `limit`."""
+    return min(1 << max(needed - 1, 15).bit_length(), limit)

@@ -1,0 +1,1 @@
+"""Neighbours, spanning trees, spines and the predictors built on them."""

@@ -1,0 +1,39 @@
+"""How kernels are compiled, and the array types that they take."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Keys = NDArray[np.uint64]
+Records = NDArray[Any]  # an array with a structured dtype
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and keep the result on disk.
+
+    There is no `fastmath`: sums must be taken in the order written, or results would depend on
+    how the input was cut into batches.
+    """
+    return cast(Function, _compile(function, _nrt=True))
+
+
+def inner(function: Function) -> Function:
+    """A kernel that allocates nothing and returns no array, so it need not count references.
+
+    Counting them is an atomic operation for each array in each call, which would cost more than
+    the work of a small function in an inner loop.
+    """
+    return cast(Function, _compile(function, _nrt=False))

@@ -1,0 +1,187 @@
+"""The committee of spines: what each says of each vertex, and their vote on a new point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kspine.graph.neighbours import SHARPNESS, neighbour_graph, panel_of, put, similarity
+from kspine.graph.search import Marks, beside, mark, nearer, unmarked
+from kspine.graph.trees import draw_spines
+from kspine.jit import Floats, Ints, inner, kernel
+
+SPINES = 16
+DEGREE = 10  # neighbours of a vertex in the graph
+VOTERS = 8  # vertices that vote on a point
+
+
+class Tally(NamedTuple):
+    """Each vertex's belief: its first `sizes[v]` classes, with shares that sum to 1."""
+
+    sizes: Ints
+    classes: Ints
+    shares: Floats
+
+
+class Committee(NamedTuple):
+    """The graph's vertices come first; labels spliced in since it was built follow them.
+
+    Spine s takes vertex v's label from the labelled vertex `sources[v, s]`, and its word counts
+    for `pulls[v, s]`: less, the farther along the spine that is.
+    """
+
+    panel: Floats
+    classes: Ints  # -1 for an unlabelled vertex
+    scales: Floats
+    order: Ints
+    place: Ints
+    marks: Marks
+    sources: Ints
+    pulls: Floats
+    tally: Tally
+
+
+def convene(points: Floats, classes: Ints, spare: int, rng: np.random.Generator) -> Committee:
+    """Draw spines through `points`, with room for `spare` labels to be spliced in."""
+    edges, scales = neighbour_graph(points, DEGREE)
+    spines, room = draw_spines(edges, SPINES, rng), len(points) + spare
+    committee = Committee(
+        panel_of(points, room),
+        np.concatenate([classes, np.full(spare, -1, np.int32)]),
+        scales,
+        spines.order,
+        spines.place,
+        unmarked(spines, hops=False),
+        np.full((len(points), SPINES), -1, np.int32),
+        np.zeros((len(points), SPINES), np.float32),
+        Tally(
+            np.zeros(room, np.int32),
+            np.zeros((room, SPINES), np.int32),
+            np.zeros((room, SPINES), np.float32),
+        ),
+    )
+    _consult(committee)
+    return committee
+
+
+@inner
+def _consult(committee: Committee) -> None:
+    """Put every label on every spine, and count what they say."""
+    marks, vertices = committee.marks, len(committee.scales)
+    for spine in range(len(committee.order)):
+        before = -1
+        for place in range(vertices):
+            vertex = committee.order[spine, place]
+            if committee.classes[vertex] >= 0:
+                mark(marks, spine, place, vertex)
+                _paint(committee, spine, before, place)
+                before = place
+        _paint(committee, spine, before, vertices)
+    for vertex in range(vertices):
+        _count(committee, vertex)
+
+
+@inner
+def _paint(committee: Committee, spine: int, start: int, stop: int) -> None:
+    """Give the nearer label to the places from one marked place to the next (or the spine's ends)."""
+    marks, order = committee.marks, committee.order
+    along, part = marks.along[spine], marks.part[spine]
+    for place in range(max(start, 0), stop):
+        chosen = nearer(along, part, place, start, stop)
+        if chosen >= 0:
+            committee.sources[order[spine, place], spine] = marks.source[spine, chosen]
+            committee.pulls[order[spine, place], spine] = 1 / (
+                1 + abs(along[chosen] - along[place])
+            )
+
+
+@inner
+def _count(committee: Committee, vertex: int) -> None:
+    """Bring a vertex's tally up to date. A labelled vertex believes its own label."""
+    sizes, classes, shares = committee.tally
+    if committee.classes[vertex] >= 0:
+        sizes[vertex], classes[vertex, 0], shares[vertex, 0] = 1, committee.classes[vertex], 1
+        return
+    size, total = 0, np.float32(0)
+    for spine in range(committee.sources.shape[1]):
+        if committee.sources[vertex, spine] >= 0:
+            said, entry = committee.classes[committee.sources[vertex, spine]], 0
+            classes[vertex, size], shares[vertex, size] = said, 0
+            while classes[vertex, entry] != said:
+                entry += 1
+            shares[vertex, entry] += committee.pulls[vertex, spine]
+            total += committee.pulls[vertex, spine]
+            size += entry == size
+    for entry in range(size):
+        shares[vertex, entry] /= total
+    sizes[vertex] = size
+
+
+@kernel
+def splice(
+    committee: Committee, vertex: int, point: Floats, taught: int, near: Ints, distances: Floats
+) -> None:
+    """Add a labelled vertex without a rebuild. On each spine it takes the place of a neighbour.
+
+    The spines are shared out among the neighbours by similarity. A point far from them all gets
+    none, and so relabels nothing that it is unlike.
+    """
+    marks, spines, vertices = committee.marks, len(committee.order), len(committee.scales)
+    put(committee.panel, vertex, point)
+    committee.classes[vertex] = taught
+    _count(committee, vertex)
+    weights, total, scale = np.zeros(len(near)), 0.0, _farthest(near, distances)
+    for rank in range(len(near)):
+        if 0 <= near[rank] < vertices and committee.classes[near[rank]] < 0:
+            weights[rank] = similarity(distances[rank], scale, committee.scales[near[rank]])
+            total += weights[rank]
+    changed, spine, due = np.zeros(vertices, np.bool_), 0, 0.5
+    for rank in range(len(near)):
+        due += spines * weights[rank] / max(total, np.exp(-SHARPNESS))
+        while spine + 1 <= min(due, spines):
+            place = np.int64(committee.place[spine, near[rank]])
+            mark(marks, spine, place, vertex)
+            start, stop = beside(marks, spine, place, False), beside(marks, spine, place, True)
+            stop = stop if stop >= 0 else vertices
+            _paint(committee, spine, start, place)
+            _paint(committee, spine, place, stop)
+            for painted in committee.order[spine, max(start, 0) : stop]:
+                changed[painted] |= committee.sources[painted, spine] == vertex
+            spine += 1
+    for other in range(vertices):
+        if changed[other]:
+            _count(committee, other)
+
+
+@inner
+def _farthest(near: Ints, distances: Floats) -> np.float32:
+    rank = len(near) - 1
+    while near[rank] < 0:
+        rank -= 1
+    return np.float32(distances[rank])
+
+
+@inner
+def weigh(near: Ints, distances: Floats, weights: Floats) -> None:
+    """Each voter's share of the vote on each point: a bell over the distance to the farthest."""
+    for row in range(len(near)):
+        unit, total = 1 / (_farthest(near[row], distances[row]) + np.float32(1e-12)), np.float32(0)
+        for rank in range(near.shape[1]):
+            # (1 - x / 2) ** 6 is within a few hundredths of exp(-3.5 x) on [0, 1], and is cheaper.
+            bell = (np.float32(1) - np.float32(0.5) * np.float32(distances[row, rank] * unit)) ** 6
+            weights[row, rank] = bell if near[row, rank] >= 0 else 0
+            total += weights[row, rank]
+        for rank in range(near.shape[1]):
+            weights[row, rank] /= total
+
+
+@inner
+def vote(tally: Tally, near: Ints, weights: Floats, votes: Floats) -> None:
+    """Add the voters' beliefs to `votes`, a row for each point and a column for each class."""
+    sizes, classes, shares = tally
+    for row in range(len(near)):
+        for rank in range(near.shape[1]):
+            vertex = np.uint32(max(near[row, rank], 0))
+            for entry in range(sizes[vertex]):
+                votes[row, np.uint32(classes[vertex, entry])] += (
+                    weights[row, rank] * shares[vertex, entry]
+                )

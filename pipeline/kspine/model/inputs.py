@@ -1,0 +1,201 @@
+"""Check what callers pass, and turn it into keys and float64 rows. Nothing here changes a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from kspine.errors import InputError
+from kspine.jit import Doubles, Keys, kernel
+from kspine.model.table import MAX_FEATURES, MAX_TEXT, MAX_VALUE, Id, Label, Table
+
+
+class Columns(NamedTuple):
+    """The features of a model: a name for each, or None for the columns of arrays."""
+
+    width: int = 0
+    names: list[str] | None = None
+
+
+def checked_ids(ids: Any) -> tuple[list[Id], Keys]:
+    """The ids as a list, and their hashes. An integer hashes as its digits."""
+    given = _listed(ids, "ids")
+    if not set(map(type, given)) <= {int, str}:
+        given = [_plain(value, "an id", (int, str), "a string or an integer") for value in given]
+    texts = list(map(str, given))
+    if max(map(len, texts), default=0) >= 19:  # long enough to be past a limit
+        for value in given:
+            _plain(value, "an id", (int, str), "a string or an integer")
+    try:
+        return given, np.fromiter(
+            map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts)
+        )
+    except UnicodeEncodeError as error:
+        raise InputError(f"the id {error.object!r} is not valid text") from error
+
+
+def checked_labels(labels: Any, count: int) -> list[Label | None]:
+    """The labels as plain values. NaN, as a data frame has it, is None."""
+    given = _listed(labels, "labels")
+    if len(given) != count:
+        raise InputError(f"there are {count} ids but {len(given)} labels")
+    return [
+        None
+        if label is None
+        or type(label).__name__ == "NAType"
+        or (isinstance(label, Real) and label != label)
+        else _plain(label, "a label", (bool, int, float, str), "a string, a number or None")
+        for label in given
+    ]
+
+
+def _listed(values: Any, what: str) -> list[Any]:
+    if type(values) is list:
+        return values
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{what} must be a list with one for each point, not {values!r:.60}")
+    return values.tolist() if isinstance(values, np.ndarray) and values.ndim else list(values)
+
+
+def _plain(value: Any, what: str, kinds: tuple[type, ...], wanted: str) -> Any:
+    """`value` as one of the built-in `kinds`, if a snapshot can hold it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, kinds) or (isinstance(value, bool) and bool not in kinds):
+        raise InputError(f"{what} must be {wanted}, not {value!r:.60}")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise InputError(f"{what} past 64 bits must be given as a string")
+    if isinstance(value, str):
+        if len(value) > MAX_TEXT:
+            raise InputError(f"{what} has at most {MAX_TEXT:,} characters, not {len(value):,}")
+        if not value.isascii() and value.encode(errors="ignore").decode() != value:
+            raise InputError(f"{what} must be valid text, not {value!r:.60}")
+    return value
+
+
+def checked_rows(X: Any, columns: Columns) -> tuple[Doubles, Columns]:
+    """`X` as rows in the model's order of columns, and those columns with any new names added."""
+    if isinstance(X, np.ndarray):
+        values, names = _numbers(X, None), None
+    else:
+        values, names = _table(X)
+    if not len(values):
+        return np.zeros((0, columns.width)), columns
+    if values.ndim != 2:
+        raise InputError(
+            f"X must have a row for each point and a column for each feature, not shape {values.shape}"
+        )
+    if _out_of_range(values):
+        row, column = np.argwhere(np.abs(values) > MAX_VALUE)[0]
+        raise InputError(
+            f"{_cell(row, column, names)} is {values[row, column]}, past the limit of ±{MAX_VALUE:.1e}"
+        )
+    if columns.width and (names is None) != (columns.names is None):
+        had, got = (
+            ("arrays", "named features") if names is not None else ("named features", "an array")
+        )
+        raise InputError(f"this model was given {had} so far, and cannot match {got} to them")
+    if names is not None:
+        return _arranged(values, names, columns)
+    if not 1 <= values.shape[1] <= MAX_FEATURES:
+        raise InputError(f"a point has 1 to {MAX_FEATURES:,} features, not {values.shape[1]:,}")
+    if columns.width and values.shape[1] != columns.width:
+        raise InputError(f"expected {columns.width} features, got {values.shape[1]}")
+    return values, columns if columns.width else Columns(values.shape[1])
+
+
+def _table(X: Any) -> tuple[Doubles, Sequence[str] | None]:
+    if isinstance(X, Table):
+        return _numbers(X.values, X.names), X.names
+    if isinstance(X, list | tuple):
+        if not X or not isinstance(X[0], Mapping):
+            return _numbers(X, None), None
+        if not all(isinstance(point, Mapping) for point in X):
+            raise InputError("X mixes dicts with other rows")
+        keys = list(X[0]) if len(X) == 1 else list({key: None for point in X for key in point})
+        _check_count(len(keys))
+        names = list(map(str, keys))
+        absent = [np.nan] * len(keys)
+        return _numbers([list(map(point.get, keys, absent)) for point in X], names), names
+    import narwhals  # only data frames need it
+
+    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, narwhals.DataFrame):
+        names = list(map(str, frame.columns))
+        return _numbers(frame.to_numpy(), names), names
+    if hasattr(X, "__array__") and not isinstance(X, Mapping):
+        return _numbers(np.asarray(X), None), None
+    raise InputError(
+        f"X must be a 2-D array, a data frame or a list of dicts, not a {type(X).__name__}"
+    )
+
+
+def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
+    """Text is refused even where it spells a number; None is a missing value."""
+    try:
+        values = np.asarray(rows)
+    except ValueError as error:
+        raise InputError("the rows of X differ in length, or hold lists") from error
+    if values.dtype.kind not in "biuf":
+        cells = np.asarray(rows, object)
+        if cells.ndim != 2:
+            raise InputError(f"X must have a row for each point, not shape {cells.shape}")
+        values = np.empty(cells.shape)
+        for (row, column), cell in np.ndenumerate(cells):
+            if cell is None or type(cell).__name__ == "NAType":
+                values[row, column] = np.nan
+            elif hasattr(cell, "__float__") and not isinstance(cell, str | complex | np.flexible):
+                values[row, column] = max(min(cell, 1e300), -1e300)  # type: ignore[call-overload]
+            else:
+                raise InputError(
+                    f"{_cell(row, column, names)} is {cell!r:.60}, which is not a number; "
+                    "give a category a feature of its own, 0 or 1"
+                )
+    return (
+        np.require(values, np.float64, "CWE")
+        if not (values.dtype == np.float64 and values.flags.carray)
+        else values
+    )
+
+
+def _arranged(values: Doubles, names: Sequence[str], columns: Columns) -> tuple[Doubles, Columns]:
+    """A new name joins when it first has a value, so that neither order nor batching matters."""
+    known = columns.names or []
+    if known and names == known:
+        return values, columns
+    if len(names) != values.shape[1] or len(set(names)) != len(names):
+        raise InputError("each feature needs a name of its own")
+    place = {name: column for column, name in enumerate(names)}
+    if new := place.keys() - known:
+        present = ~np.isnan(values)
+        arrivals = sorted((present[:, place[name]].argmax(), name) for name in new)
+        known = known + [
+            _plain(name, "a feature's name", (str,), "text")
+            for row, name in arrivals
+            if present[row, place[name]]
+        ]
+        _check_count(len(known))
+    if not known:  # until a feature has had a value, the model's one column has no name
+        return np.full((len(values), 1), np.nan), Columns(1, known)
+    if len(known) > len(place) or new:
+        values = np.column_stack([values, np.full(len(values), np.nan)])
+    return values.take([place.get(name, -1) for name in known], axis=1), Columns(len(known), known)
+
+
+def _check_count(features: int) -> None:
+    if features > MAX_FEATURES:
+        raise InputError(f"a model has at most {MAX_FEATURES:,} features, not {features:,}")
+
+
+def _cell(row: int, column: int, names: Sequence[str] | None) -> str:
+    return f"row {row}, feature {column if names is None else repr(names[column])}"
+
+
+@kernel
+def _out_of_range(values: Doubles) -> bool:
+    found = 0
+    for value in values.ravel():
+        found |= abs(value) > MAX_VALUE
+    return found != 0

@@ -1,0 +1,203 @@
+"""The bookkeeping between ids and the engine: which point a label means, and how it scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from kspine.errors import InputError
+from kspine.jit import Bools, Doubles, Ints, Keys
+from kspine.model.engine import Engine
+from kspine.model.inputs import Columns
+from kspine.model.memory import Point
+from kspine.model.metrics import Metrics
+from kspine.model.options import Options
+from kspine.model.table import MAX_CLASSES, Id, Label
+from kspine.model.window import NOBODY, UNKNOWN, Window
+
+Fate = Literal["taught", "waiting", "late", "withdrawn"]
+
+MOST_WAITING = 200_000  # labels that have come before their points; the oldest expire
+MOST_QUESTIONS = 2_048  # open questions that stay answerable beyond the window
+
+
+@dataclass
+class Counts:
+    """What has happened to the events so far."""
+
+    points: int = 0
+    labels: int = 0  # points that have a label now
+    corrections: int = 0
+    withdrawals: int = 0
+    repeats: int = 0  # points sent again: answered, but not learnt twice
+    reused_ids: int = 0  # new points under the id of an earlier one
+    late_labels: int = 0  # refused, because their points had left the window
+    waiting_labels: int = 0  # held now, for points that have not come
+    expired_labels: int = 0  # pushed out of the wait by newer ones
+
+
+class Waiting(NamedTuple):
+    taught: int
+    asked: bool
+
+
+class Ledger(msgspec.Struct):
+    """The whole state of a `Labeler`. Its methods take input that has been checked."""
+
+    options: Options
+    window: Window
+    columns: Columns = msgspec.field(default_factory=Columns)
+    counts: Counts = msgspec.field(default_factory=Counts)
+    metrics: Metrics = msgspec.field(default_factory=Metrics)
+    waiting: dict[int, Waiting] = {}  # by key, oldest first
+    questions: dict[int, Point] = {}  # by key, oldest first
+    engine: Engine | None = None
+
+    def tally(self) -> Counts:
+        return replace(self.counts, points=self.window.count, waiting_labels=len(self.waiting))
+
+    def check_classes(self, labels: Iterable[Label | None]) -> None:
+        labels, classes = set(labels), self.metrics.classes
+        if (
+            len(classes) + len(labels) > MAX_CLASSES
+            and len({*classes, *labels} - {None}) > MAX_CLASSES
+        ):
+            raise InputError(
+                f"a model has at most {MAX_CLASSES:,} classes; are these labels categories?"
+            )
+
+    def observe(
+        self,
+        ids: list[Id],
+        keys: Keys,
+        rows: Doubles,
+        carried: dict[int, Label],
+        asked: bool = False,
+    ) -> list[tuple[Ints, Doubles, Bools]]:
+        """Answer the rows in runs, each of which ends where a label has to be taught."""
+        if not ids:
+            return []
+        if self.engine is None:
+            self.engine = Engine.start(self.options, rows[:1])
+        engine, window, counts = self.engine, self.window, self.counts
+        stops = {*carried, len(ids) - 1}
+        if self.waiting:
+            stops.update(row for row, key in enumerate(keys.tolist()) if key in self.waiting)
+        parts, start = [], 0
+        for last in sorted(stops):
+            while start <= last:
+                stop = min(last + 1, start + engine.room())
+                fresh, reused = window.admit(ids[start:stop], keys[start:stop], rows[start:stop])
+                if fresh:
+                    stop, number = start + fresh, window.count - 1
+                    counts.reused_ids += reused
+                else:
+                    repeats, number = window.repeats(keys[start:stop], rows[start:stop])
+                    stop = start + repeats
+                    counts.repeats += repeats
+                classes, confidence, novel, _ = engine.answer(rows[start:stop], learn=bool(fresh))
+                if self.options.min_confidence:
+                    classes[confidence < self.options.min_confidence] = NOBODY
+                if fresh:
+                    window.record(classes)
+                parts.append((classes, confidence, novel))
+                start = stop
+            if carried or self.waiting:
+                key = int(keys[last])
+                if early := self.waiting.pop(key, None):
+                    self._label(engine, key, number, *early)
+                if last in carried:
+                    self._label(engine, key, number, self._class(carried[last]), asked)
+        return parts
+
+    def teach(
+        self, name: Id, key: int, label: Label | None, row: Doubles | None, asked: bool
+    ) -> Fate:
+        number, engine = self.window.newest(key), self.engine
+        question = self.questions.get(key)
+        if question and (asked or number < 0):  # an answer is about the point that was shown
+            number = question.number
+        if question and question.number != number:
+            question = None
+        held = engine is not None and (
+            self.window.holds(number)
+            or question is not None
+            or engine.memory.find(key, number) >= 0
+        )
+        if engine and (held or (number >= 0 and row is not None)):
+            if not held and row is not None:
+                question = Point(name, key, number, UNKNOWN, row)
+            taught = NOBODY if label is None else self._class(label)
+            self._label(engine, key, number, taught, asked, question)
+            return "withdrawn" if label is None else "taught"
+        if number >= 0:
+            self.counts.late_labels += 1
+            return "late"
+        self.waiting.pop(key, None)
+        if label is None:
+            return "withdrawn"
+        if row is not None:  # as good as its point, which will be a repeat if it does come
+            self.observe([name], np.array([key], np.uint64), row[None], {0: label}, asked)
+            return "taught"
+        self.waiting[key] = Waiting(self._class(label), asked)
+        if len(self.waiting) > MOST_WAITING:
+            del self.waiting[next(iter(self.waiting))]
+            self.counts.expired_labels += 1
+        return "waiting"
+
+    def point(self, engine: Engine, key: int, number: int) -> Point:
+        """A point that is in the window."""
+        slot = number % self.window.capacity
+        predicted = int(self.window.verdicts["predicted"][slot])
+        return Point(self.window.ids[slot], key, number, predicted, engine.recall(number))
+
+    def _class(self, label: Label) -> int:
+        try:
+            return self.metrics.classes.index(label)
+        except ValueError:
+            self.metrics.classes.append(label)
+            return len(self.metrics.classes) - 1
+
+    def _label(
+        self,
+        engine: Engine,
+        key: int,
+        number: int,
+        taught: int,
+        asked: bool,
+        point: Point | None = None,
+    ) -> None:
+        """Set the label of a point that the window or the memory holds, or else of `point`."""
+        memory, counts, inside = engine.memory, self.counts, self.window.holds(number)
+        before, was_asked, predicted, slot = NOBODY, False, NOBODY, -1
+        if inside:
+            point = self.point(engine, key, number)
+            predicted, before, was_asked = self.window.verdicts[
+                number % self.window.capacity
+            ].item()
+        if not inside or before != NOBODY:
+            slot = memory.find(key, number)
+        if slot >= 0:
+            _, number, predicted, before, was_asked = memory.facts[slot].item()
+        elif point:
+            predicted = point.predicted
+        if taught == before:
+            return
+        if predicted != UNKNOWN and before != NOBODY:
+            self.metrics.unscore(number, before, predicted, was_asked)
+        asked = asked or (before != NOBODY and was_asked)
+        if predicted != UNKNOWN and taught != NOBODY:
+            self.metrics.score(number, taught, predicted, asked)
+        counts.labels += (before == NOBODY) - (taught == NOBODY)
+        counts.withdrawals += taught == NOBODY
+        counts.corrections += NOBODY not in (before, taught)
+        if inside:
+            self.window.verdicts[number % self.window.capacity] = (predicted, taught, asked)
+        if slot >= 0 and taught == NOBODY:
+            engine.withdraw(slot)
+        elif slot >= 0:
+            engine.correct(slot, taught, asked)
+        elif point and taught != NOBODY:
+            engine.teach(point, taught, asked)

@@ -1,0 +1,39 @@
+"""What a predictor is built from, and what it answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kspine.jit import Floats, Ints, Longs
+from kspine.model.cells import Cells
+
+
+class Ground(NamedTuple):
+    """The stream as it stands, in the codes of the current epoch."""
+
+    cells: Cells
+    sample: Floats  # real points, none the same as another
+    sample_numbers: Longs
+    labelled: Floats  # from the oldest point to the newest
+    contexts: Floats
+    classes: Ints
+    times: Longs
+    slots: Longs  # where the memory keeps each
+    class_count: int
+    rng: np.random.Generator
+
+
+class Ballot(NamedTuple):
+    """A predictor's answer for some points."""
+
+    best: Ints  # -1 for no answer
+    chances: Floats  # of each class
+    support: Ints  # how many labels each class rests on
+    near: Ints  # the nearest vertices
+    cell_of: Ints  # a cell near each vertex, which the quantizer keeps up to date
+
+
+def no_ballot(count: int) -> Ballot:
+    none = np.zeros(0, np.int32)
+    best, chances = np.full(count, -1, np.int32), np.zeros((count, 0), np.float32)
+    return Ballot(best, chances, none, np.zeros((count, 0), np.int32), none)

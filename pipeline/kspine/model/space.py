@@ -1,0 +1,157 @@
+"""The feature space of one epoch: fill, scale, tame and project raw rows into short codes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kspine.algebra import eigen
+from kspine.jit import Doubles, Floats, inner, kernel
+from kspine.lanes import multiply, product, widened
+
+# Rows up to NARROW features keep them all. Wider ones keep their principal components.
+NARROW = 64
+COMPONENTS = 48
+# Ranges leave out this share of the values at each end, so that a wild one sets no scale.
+TRIM = 0.005
+# Values count in full up to about this many mean deviations, and by their square root beyond.
+KNEE = 1.0
+# Codes stop growing at this many knees, which keeps their squares well inside float32.
+FARTHEST = 1e8
+
+
+class Space(NamedTuple):
+    """A value x becomes `gain * tame((x - centre) * scale)`, and a missing one becomes 0.
+
+    Those are a row's code, unless there is a `basis` to project them on.
+    """
+
+    centre: Doubles
+    scale: Doubles
+    gain: Floats
+    basis: Floats
+
+    @property
+    def dimensions(self) -> int:
+        return self.basis.shape[1] or len(self.centre)
+
+
+def fit_space(sample: Doubles) -> Space:
+    """A space in which each feature of `sample` spans about 1 around its median."""
+    ordered = np.array(sample.T, order="C")
+    ordered.sort(axis=1)  # NaN goes last
+    centre, scale, gain = _spreads(ordered)
+    used = np.flatnonzero(~np.isnan(ordered[:, 0]))
+    width = used[-1] + 1 if len(used) else 1  # later names are not part of this epoch
+    space = Space(centre[:width], scale[:width], gain[:width], np.zeros((width, 0), np.float32))
+    if width <= NARROW:
+        return space
+    return space._replace(basis=_principal_components(encoded(space, sample)[0].clip(-1, 1)))
+
+
+def encoded(space: Space, rows: Doubles) -> tuple[Floats, Floats]:
+    """The rows' codes, and the squared length of what each code leaves out."""
+    codes, lost = np.empty((len(rows), space.dimensions), np.float32), np.empty(len(rows), "f4")
+    encode(space, np.ascontiguousarray(rows), codes, lost)
+    return codes, lost
+
+
+def decoded(space: Space, codes: Floats) -> Doubles:
+    """Rows that have these codes: the rows that were encoded, but for what a basis lost."""
+    codes = codes[:, : space.dimensions]
+    tamed = (product(codes, space.basis.T) if space.basis.size else codes) / space.gain.astype(
+        float
+    )
+    return space.centre + (tamed + tamed * np.abs(tamed) / 2) / space.scale
+
+
+@inner
+def tame(value: float) -> np.float32:
+    """Leave small values nearly as they are, and pull heavy tails in to a square root."""
+    size = np.float32(min(abs(value), FARTHEST))
+    return np.float32(
+        np.copysign(np.sqrt(np.float32(1) + size + size) - np.float32(1), np.float32(value))
+    )
+
+
+@kernel
+def encode(space: Space, rows: Doubles, codes: Floats, lost: Floats) -> None:
+    """Fill in `codes` and `lost`. A row with no known feature loses an infinite amount."""
+    centre, scale, gain, basis = space
+    width, chunk = min(len(centre), rows.shape[1]), 16
+    wide = np.zeros((min(chunk, len(rows)), len(centre) if basis.size else 0), np.float32)
+    for start in range(0, len(rows), chunk):
+        stop = min(start + chunk, len(rows))
+        tamed = wide[: stop - start] if basis.size else codes[start:stop]
+        for row in range(start, stop):
+            known, values, out = 0, rows[row], tamed[row - start]
+            for feature in range(width):
+                value = (values[feature] - centre[feature]) * scale[feature]
+                known += value == value
+                out[feature] = gain[feature] * tame(value if value == value else 0.0)
+            for feature in range(width, len(centre)):
+                out[feature] = 0
+            lost[row] = 0 if known else np.inf
+        if basis.size:
+            multiply(tamed, basis, codes[start:stop])
+            for row in range(start, stop):
+                lost[row] += max(_squared(tamed[row - start]) - _squared(codes[row]), 0)
+
+
+@inner
+def _squared(values: Floats) -> float:
+    a = b = c = d = np.float32(0)
+    for i in range(0, len(values) - 3, 4):
+        a, b = a + values[i] ** 2, b + values[i + 1] ** 2
+        c, d = c + values[i + 2] ** 2, d + values[i + 3] ** 2
+    for i in range(len(values) - len(values) % 4, len(values)):
+        a += values[i] ** 2
+    return float(a + b + c + d)
+
+
+@kernel
+def _spreads(ordered: Doubles) -> tuple[Doubles, Doubles, Floats]:
+    """Each feature's centre, scale and gain, from its sorted values."""
+    features = len(ordered)
+    centre, scale, gain = np.empty(features), np.empty(features), np.empty(features, np.float32)
+    log_scales, varying = 0.0, 0
+    for feature in range(features):
+        values, count = ordered[feature], ordered.shape[1]
+        while count and np.isnan(values[count - 1]):
+            count -= 1
+        middle = (values[(count - 1) // 2] + values[count // 2]) / 2 if count else np.nan
+        cut = int(TRIM * count) + (count >= 8)
+        if values[cut] == values[count - 1 - cut]:  # the rare values are all that it has to say
+            cut = 0
+        low, high, deviation = values[cut] - middle, values[count - 1 - cut] - middle, 0.0
+        for index in range(count):
+            deviation += abs(min(max(values[index] - middle, low), high))
+        centre[feature], scale[feature], gain[feature] = middle if count else 0, 0, 1
+        if deviation > 1e-250:
+            scale[feature] = count / deviation / KNEE
+            gain[feature] = 1 / (tame(high * scale[feature]) - tame(low * scale[feature]))
+            log_scales += np.log(high - low)
+            varying += 1
+    for feature in range(features):  # one that has not varied yet borrows the others' range
+        if scale[feature] == 0:
+            scale[feature] = np.exp(-log_scales / max(varying, 1))
+    return centre, scale, gain
+
+
+def _principal_components(rows: Floats) -> Floats:
+    """Orthonormal columns that span most of the rows' variance, by subspace iteration."""
+    rows = rows - rows.mean(axis=0)
+    columns = np.ascontiguousarray(rows.T)
+    spare = np.random.default_rng(0).standard_normal((rows.shape[1], COMPONENTS + 16), np.float32)
+    basis = spare = _orthonormal(spare)
+    for _ in range(3):
+        basis = product(columns, _orthonormal(product(rows, basis)))
+        # A little of the start keeps the basis whole where the sample spans too few directions.
+        basis = _orthonormal(basis + spare * (0.01 * np.abs(basis).max() or 1))
+    return widened(basis[:, :COMPONENTS])
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """Orthonormal columns with the same span, the strongest direction first."""
+    strengths, directions = eigen(product(columns.T, columns))
+    floor = max(strengths[-1] * 1e-6, 1e-30)
+    return product(columns, (directions / np.sqrt(strengths.clip(min=floor)))[:, ::-1])

@@ -1,0 +1,104 @@
+"""Which points came lately, under which ids, and what was predicted and taught for each."""
+
+import msgspec
+import numpy as np
+
+from kspine.arrays import resized, room_for
+from kspine.jit import Doubles, Ints, Keys, Records, inner
+from kspine.model.index import Index, empty_index, find, grown, insert
+from kspine.model.table import Id
+
+# Ids are recognised for this many windows, so that a late label is told from an early one.
+REMEMBERED = 5
+
+NOBODY = -1  # as a class: no prediction, or no label
+UNKNOWN = -2  # as a prediction: no longer remembered
+VERDICT = np.dtype([("predicted", np.int32), ("taught", np.int32), ("asked", np.bool_)])
+
+
+class Window(msgspec.Struct):
+    """Points are numbered in order of arrival, and point n lives at n % capacity."""
+
+    capacity: int
+    count: int = 0
+    ids: list[Id] = []
+    verdicts: Records = msgspec.field(default_factory=lambda: np.zeros(0, VERDICT))
+    by_id: Index = msgspec.field(default_factory=empty_index)
+    by_content: Index = msgspec.field(default_factory=empty_index)  # id and features together
+
+    def admit(self, ids: list[Id], keys: Keys, rows: Doubles) -> tuple[int, int]:
+        """Number the rows up to the first that is a repeat. They must not pass the ring's end.
+
+        Returns how many that is, and how many of them reuse the id of another point.
+        """
+        needed = self.count + len(keys)
+        if len(self.by_id.keys) < min(needed, REMEMBERED * self.capacity):
+            self.by_id = grown(self.by_id, self.count, needed, REMEMBERED * self.capacity)
+            self.by_content = grown(self.by_content, self.count, needed, self.capacity)
+            self.verdicts = resized(self.verdicts, room_for(needed, self.capacity))
+        fresh, reused = _admit(self.by_id, self.by_content, keys, rows, self.count)
+        start = self.count % self.capacity
+        self.ids[start : start + fresh] = ids[:fresh]
+        self.count += fresh
+        return fresh, reused
+
+    def record(self, predicted: Ints) -> None:
+        """Note the predictions for the points that were admitted last."""
+        _record(self.verdicts, (self.count - len(predicted)) % self.capacity, predicted)
+
+    def repeats(self, keys: Keys, rows: Doubles) -> tuple[int, int]:
+        """How many leading rows repeat points in the window, and the number of the last of them."""
+        return _repeats(self.by_content, keys, rows, self.count)
+
+    def newest(self, key: int) -> int:
+        """The number of the latest point with this id, which may have left the window; or -1."""
+        return find(self.by_id, np.uint64(key), self.count)
+
+    def holds(self, number: int) -> bool:
+        return number >= max(self.count - self.capacity, 0)
+
+
+@inner
+def _content(key: np.uint64, row: Doubles) -> np.uint64:
+    """A hash of an id's key and the values that are present, whatever the row's padding."""
+    total = np.uint64(0)
+    for feature in range(len(row)):
+        value = row[feature] + 0.0  # -0.0 is 0.0
+        bits = np.float64(value).view(np.uint64) + np.uint64(feature + 1) * np.uint64(
+            0x9E3779B97F4A7C15
+        )
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+        total += bits ^ (bits >> np.uint64(29)) if value == value else np.uint64(0)
+    return key + total
+
+
+@inner
+def _admit(
+    by_id: Index, by_content: Index, keys: Keys, rows: Doubles, count: int
+) -> tuple[int, int]:
+    reused = 0
+    for row in range(len(keys)):
+        content = _content(keys[row], rows[row])
+        if find(by_content, content, count + row) >= 0:
+            return row, reused
+        insert(by_content, content, count + row)
+        reused += insert(by_id, keys[row], count + row) >= 0
+    return len(keys), reused
+
+
+@inner
+def _repeats(by_content: Index, keys: Keys, rows: Doubles, count: int) -> tuple[int, int]:
+    last = -1
+    for row in range(len(keys)):
+        number = find(by_content, _content(keys[row], rows[row]), count)
+        if number < 0:
+            return row, last
+        last = number
+    return len(keys), last
+
+
+@inner
+def _record(verdicts: Records, start: int, predicted: Ints) -> None:
+    for row in range(len(predicted)):
+        verdicts[start + row]["predicted"] = predicted[row]
+        verdicts[start + row]["taught"] = NOBODY
