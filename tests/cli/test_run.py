@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kspine.files import text
@@ -34,6 +35,19 @@ def test_the_way_in_makes_no_difference(kspine, pets, monkeypatch):
     assert kspine("run - --label y", input=Path("p.csv").read_text()).out == expected
     monkeypatch.setattr(text, "BLOCK_BYTES", 100)
     assert kspine("run p.csv --label y").out == expected
+
+
+@pytest.mark.xfail(strict=True, reason="the model orders new features by name, not by position")
+def test_the_names_of_a_wide_table_make_no_difference(kspine):
+    values = np.random.default_rng(0).normal(size=(300, 200)).round(2).astype(str).tolist()
+    rows = [[*row, "ab"[at % 2] * (at % 5 == 0)] for at, row in enumerate(values)]
+
+    def run(table, label):
+        return kspine(f"run - --label {label}", input="\n".join(map(",".join, table))).out
+
+    last = run(rows, 201)
+    assert run([[row[-1], *row[:-1]] for row in rows], 1) == last
+    assert run([[f"p{201 - at}" for at in range(201)], *rows], 201) == last
 
 
 def test_a_missing_value_is_not_zero(kspine):
@@ -98,6 +112,7 @@ def test_bad_events_between_good_points(kspine):
         f"p.jsonl, line {line}" for line in (2, 4, 6, 8, 10)
     ]
     assert all("features" in reject for reject in rejects[:4])
+    assert "Labels 6 " in run.said
     assert "Rejected events 5" in run.said
 
 

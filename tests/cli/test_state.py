@@ -126,7 +126,7 @@ def test_a_second_process_and_a_truncated_snapshot_are_refused(kspine, pets):
     "labels",
     [
         "id,label\n0,cat\n5,dog\n7,\n99,cat\n",
-        "0;cat\n5;dog\n99;cat\n",
+        "0.0;cat\n5.0;dog\n99.0;cat\n",
         "Y,note,ID\ncat,,0\ncat,slip,5\ndog,,5\ncat,,99\n",
         '{"ids": [0, "5", 99], "labels": ["cat", "dog", "cat"]}\n',
     ],

@@ -12,7 +12,7 @@ from importlib.resources import as_file, files
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Group
+from rich.console import Console, Group
 from rich.live import Live
 from rich.panel import Panel
 from rich.progress_bar import ProgressBar
@@ -73,7 +73,7 @@ def play(rate: float, seed: int) -> None:
         with Live(waiting, console=screen, auto_refresh=False) as live:
             live.refresh()
             for _ in frames(scene):
-                live.update(_picture(scene, screen.width), refresh=True)
+                live.update(_picture(scene, screen), refresh=True)
                 time.sleep(FRAME_SECONDS)
     else:
         screen.print(waiting)
@@ -90,8 +90,9 @@ def play(rate: float, seed: int) -> None:
     )
 
 
-def _picture(scene: Scene, width: int) -> Panel:
-    seen = len(scene.answers)
+def _picture(scene: Scene, screen: Console) -> Panel:
+    seen, width = len(scene.answers), screen.width
+    in_greys = screen.color_system in ("256", "truecolor") and not screen.no_color
     across = max(1, min(7, (width - 4) // (SIDE + 2)))
     taught = np.flatnonzero(scene.labelled[:seen]).tolist()
     arrivals = [(at, _verdict(scene, at)) for at in range(seen - across, seen)]
@@ -102,9 +103,9 @@ def _picture(scene: Scene, width: int) -> Panel:
     gauges.add_row(f"Right, of last {RECENT}", ProgressBar(1, recent, width=40), f"{recent:.0%}")
     parts = Group(
         Text("Arriving, with kspine's answer", style="bold"),
-        _strip(scene, arrivals),
+        _strip(scene, arrivals, in_greys),
         Text(f"\nLabels given so far: {len(taught)}", style="bold"),
-        _strip(scene, lessons) if lessons else Text("\n" * (SIDE // 2)),
+        _strip(scene, lessons, in_greys) if lessons else Text("\n" * (SIDE // 2)),
         Text(),
         gauges,
     )
@@ -120,17 +121,20 @@ def _verdict(scene: Scene, at: int) -> Text:
     return Text(f"{answer} ✗ ({scene.digits[at]})", style="bold red")
 
 
-def _strip(scene: Scene, shown: list[tuple[int, Text]]) -> Table:
+def _strip(scene: Scene, shown: list[tuple[int, Text]], in_greys: bool) -> Table:
     strip = Table.grid(padding=(0, 2))
     for _ in shown:
         strip.add_column(justify="center", width=SIDE)
-    strip.add_row(*(_drawn(scene.images[at]) for at, _ in shown))
+    strip.add_row(*(_drawn(scene.images[at], in_greys) for at, _ in shown))
     strip.add_row(*(caption for _, caption in shown))
     return strip
 
 
-def _drawn(image: NDArray[np.float64]) -> Text:
+def _drawn(image: NDArray[np.float64], in_greys: bool) -> Text:
     """Two pixels to a character, which makes them square."""
+    if not in_greys:
+        top, bottom = (image > FULL_INK / 2).reshape(-1, 2, SIDE).swapaxes(0, 1)
+        return Text("\n".join("".join(" ▀▄█"[at] for at in row) for row in top + 2 * bottom))
     greys = [f"rgb({v},{v},{v})" for v in (image * 255 / FULL_INK).astype(int)]
     lines = (
         Text.assemble(

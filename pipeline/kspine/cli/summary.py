@@ -39,7 +39,11 @@ class Summary:
         again = f" ({outcome.replayed:,} learnt in an earlier run)" if outcome.replayed else ""
         yield "Rows", f"{outcome.rows:,}{again}"
         column = f" (column {source.table.label!r})" if source.table and source.table.label else ""
-        yield "Labels", f"{outcome.labels:,}{column}"
+        now = self._counts()
+        new = Counter({name: count - self._before[name] for name, count in now.items()})
+        # `labels` is how many points have one now, which a withdrawal lowers.
+        taught = new["labels"] + new["withdrawals"] + new["corrections"]
+        yield "Labels", f"{taught:,}{column}"
         if source.table:
             yield from _columns(source.table)
         for name, stream in list(self._streams.items())[:STREAMS_SHOWN]:
@@ -48,8 +52,6 @@ class Summary:
             yield from _model(stream, ", counting earlier runs" if self._before else "")
         if len(self._streams) > STREAMS_SHOWN:
             yield "Streams", f"{len(self._streams) - STREAMS_SHOWN:,} more are not shown"
-        now = self._counts()
-        new = now - self._before
         for title, count, meaning in (
             ("Late labels", new["late_labels"], "their points were no longer held"),
             ("Unmatched labels", now["waiting_labels"], "no point has had their ids"),

@@ -40,7 +40,6 @@ class Outcome:
 
     rows: int = 0
     replayed: int = 0  # of the rows: those that an earlier run had learnt
-    labels: int = 0
     rejected: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -52,7 +51,7 @@ class Job:
         """Prepare to run `source`, which was opened from `path` with the memory's schema."""
         self._path, self._options, self._memory, self._source = path, options, memory, source
         self._live = is_pipe(path)
-        self._given = read_labels(labels, options) if labels else GivenLabels()
+        self._given = read_labels(labels, options, source.numbered) if labels else GivenLabels()
         recorded = memory.folder is not None and not self._live
         self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
         self.outcome = Outcome()
@@ -115,9 +114,7 @@ class Job:
                 yield item
                 continue
             for part, learnt in self._visit.admit(item):
-                for event in self._replayed(part) if learnt else self._given.attach(part):
-                    self.outcome.labels += _count(event)
-                    yield event
+                yield from self._replayed(part) if learnt else self._given.attach(part)
 
     def _replayed(self, part: Event) -> Iterator[Event]:
         """Rows that were learnt before are only answered, but their labels may be new."""
@@ -144,7 +141,6 @@ class Job:
             labels = self._given.take(lambda _: True)
             fates = zip(labels, self._teach(labels), strict=True)
             self._given = GivenLabels(label for label, fate in fates if fate == "waiting")
-            self.outcome.labels -= len(self._given)
 
     def _teach(self, labels: list[Labels]) -> list[str]:
         fates: list[str] = []
@@ -155,7 +151,6 @@ class Job:
                 fates += self._memory.streams.teach(replace(run[0], ids=ids, labels=values))
             except InputError as error:
                 raise InputError(f"{run[0].place}: {error}") from error
-        self.outcome.labels += len(labels)
         return fates
 
     @contextmanager

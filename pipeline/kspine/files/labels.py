@@ -14,6 +14,7 @@ from kspine.files.reader import Opened, opened
 from kspine.files.sheet import BadCell, Block, Sheet, find, fold, in_column, listed
 from kspine.model.table import Id, Label
 from kspine.stream.events import DEFAULT_STREAM, Event, Labels, Points, Reject
+from kspine.stream.spelling import identity
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False)
@@ -85,13 +86,16 @@ class GivenLabels:
             yield event.cut(start)
 
 
-def read_labels(path: Path, options: Options) -> GivenLabels:
+def read_labels(path: Path, options: Options, numbered: bool = False) -> GivenLabels:
     """A file of ids and labels. Its columns may be named as in the data, which `options` read."""
     own = Options(label="label", id="id", encoding=options.encoding)
     with opened(path, own) as source:
         if source.format is Format.JSONL:
             return GivenLabels(_events(source))
-        return GivenLabels(_rows(source.name, source.sheet(own, {}), options))
+        rows = _rows(source.name, source.sheet(own, {}), options)
+        if numbered:  # a row's number may have passed through a float: 12.0
+            rows = (replace(one, ids=[identity(one.ids[0])]) for one in rows)
+        return GivenLabels(rows)
 
 
 def _events(source: Opened) -> Iterator[Labels]:

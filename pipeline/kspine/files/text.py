@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 from kspine.errors import InputError
 from kspine.files.sheet import Block, lines_of, peek, text_columns, until_error
@@ -19,8 +18,6 @@ BLOCK_BYTES = 2**21  # enough that the cost of a call per column is lost among t
 MAX_LINE = 2**26  # bytes in a line, or in a quoted cell
 HEAD_LINES = 100  # a layout is settled from these
 QUIET_SECONDS = 0.3  # a pipe that is silent for this long is live: answer what has come
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
