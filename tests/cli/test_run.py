@@ -37,7 +37,6 @@ def test_the_way_in_makes_no_difference(kspine, pets, monkeypatch):
     assert kspine("run p.csv --label y").out == expected
 
 
-@pytest.mark.xfail(strict=True, reason="the model orders new features by name, not by position")
 def test_the_names_of_a_wide_table_make_no_difference(kspine):
     values = np.random.default_rng(0).normal(size=(300, 200)).round(2).astype(str).tolist()
     rows = [[*row, "ab"[at % 2] * (at % 5 == 0)] for at, row in enumerate(values)]

@@ -10,7 +10,7 @@ from kspine.graph.trees import draw_spines
 from kspine.jit import Floats, Ints, inner, kernel
 
 SPINES = 16
-DEGREE = 10  # neighbours of a vertex in the graph
+DEGREE = 8  # neighbours of a vertex in the graph
 VOTERS = 8  # vertices that vote on a point
 
 

@@ -18,15 +18,18 @@ from kspine.model.ensemble import Ensemble
 from kspine.model.memory import Memory, Point
 from kspine.model.options import Options
 from kspine.model.predictor import Ground, no_ballot
+from kspine.model.questions import choose
+from kspine.model.window import Window
 from kspine.model.space import Space, decoded, encode, encoded, fit_space
 
+RARE = 0.5
 CHECK = 256  # points between looks at whether a refit or a rebuild is due
 # An epoch lasts as long as the stream before it, and at most this many points. A cell that has
 # had no point for that long is left behind, which lets R shrink again.
 LONGEST_EPOCH = 32_768
 SHORTEST_EPOCH = 2_048  # but for the first few, since each keeps a space in memory
 # A rebuild is due when the labels have grown by this share, or this share of the cells is new.
-MORE_LABELS, MORE_CELLS = 0.4, 0.25
+MORE_LABELS, MORE_CELLS = 0.8, 0.25
 # Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a
 # burst of change can still be followed closely. A rebuild costs 1 for each vertex.
 POINT_EARNS, LABEL_EARNS, MOST_CREDIT = 0.25, 8.0, 16_000.0
@@ -150,6 +153,39 @@ class Engine(msgspec.Struct):
             if self.fitted_at < self.points <= sampling.SIZE:
                 self._refit()
             self._rebuild()
+
+    def questions(self, window: Window, count: int) -> list[int]:
+        """The numbers of the points to ask about: from the sample, or the latest of a small cell."""
+        predictor, sample, memory = self.ready(), self.sample, self.memory
+        codes, numbers = (
+            encoded(self.space, sample.rows[: sample.size])[0],
+            sample.numbers[: sample.size],
+        )
+        weights = np.ones(len(codes))
+        if (
+            self.points > sample.size
+        ):  # a rare class may have no point in the sample, but it has a cell
+            means, facts = self.cells.means[: self.cells.size], self.cells.facts[: self.cells.size]
+            unseen = np.setdiff1d(np.arange(len(means)), nearest(codes, means, 1)[0])
+            codes, numbers = (
+                np.concatenate([codes, means[unseen]]),
+                np.append(numbers, facts["last"][unseen]),
+            )
+            weights = np.append(
+                weights, RARE * facts["mass"][unseen] * sample.size / facts["mass"].sum()
+            )
+        labelled, doubts = memory.codes[:0], np.ones(len(codes))
+        if predictor:
+            ballot = predictor.vote(codes, np.tile(self.context, (len(codes), 1)), self.points, 0)
+            doubts = 1 - ballot.chances.max(axis=1).astype(float)
+            codes, labelled = (
+                predictor.place(codes),
+                predictor.place(memory.codes[predictor.counting]),
+            )
+        free = window.open(numbers)
+        free &= np.isin(np.arange(len(numbers)), np.unique(numbers, return_index=True)[1])
+        ages = self.points - 1 - numbers
+        return numbers[choose(codes, weights, doubts, ages, free, labelled, count)].tolist()
 
     def correct(self, slot: int, taught: int, asked: bool) -> None:
         self.memory.facts["taught"][slot], self.memory.facts["asked"][slot] = taught, asked

@@ -126,6 +126,15 @@ class Ensemble(msgspec.Struct, tag="spines"):
     def labels(self) -> int:
         return self.vertices - len(self.points)
 
+    @property
+    def counting(self) -> Longs:
+        """The memory's slots of the labels that count."""
+        return self.slots[len(self.points) : self.vertices]
+
+    def place(self, codes: Floats) -> Floats:
+        """The points in the learnt metric."""
+        return _placed(self.frame, codes)
+
     def vote(self, codes: Floats, contexts: Floats, first: int, step: int) -> Ballot:
         """Label points that are numbered from `first`, by `step`."""
         committee = self.committee

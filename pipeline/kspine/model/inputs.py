@@ -98,7 +98,7 @@ def checked_rows(X: Any, columns: Columns) -> tuple[Doubles, Columns]:
         )
         raise InputError(f"this model was given {had} so far, and cannot match {got} to them")
     if names is not None:
-        return _arranged(values, names, columns)
+        return _arranged(values, names, columns, ordered=isinstance(X, Table))
     if not 1 <= values.shape[1] <= MAX_FEATURES:
         raise InputError(f"a point has 1 to {MAX_FEATURES:,} features, not {values.shape[1]:,}")
     if columns.width and values.shape[1] != columns.width:
@@ -160,8 +160,13 @@ def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
     )
 
 
-def _arranged(values: Doubles, names: Sequence[str], columns: Columns) -> tuple[Doubles, Columns]:
-    """A new name joins when it first has a value, so that neither order nor batching matters."""
+def _arranged(
+    values: Doubles, names: Sequence[str], columns: Columns, *, ordered: bool
+) -> tuple[Doubles, Columns]:
+    """A new name joins when it first has a value, so that batching does not matter.
+
+    Names that join together go in alphabetical order, unless they are `ordered` as in a file.
+    """
     known = columns.names or []
     if known and names == known:
         return values, columns
@@ -170,10 +175,12 @@ def _arranged(values: Doubles, names: Sequence[str], columns: Columns) -> tuple[
     place = {name: column for column, name in enumerate(names)}
     if new := place.keys() - known:
         present = ~np.isnan(values)
-        arrivals = sorted((present[:, place[name]].argmax(), name) for name in new)
+        arrivals = sorted(
+            (present[:, place[name]].argmax(), ordered * place[name], name) for name in new
+        )
         known = known + [
             _plain(name, "a feature's name", (str,), "text")
-            for row, name in arrivals
+            for row, _, name in arrivals
             if present[row, place[name]]
         ]
         _check_count(len(known))

@@ -14,7 +14,7 @@ from kspine.model.inputs import checked_ids, checked_labels, checked_rows
 from kspine.model.ledger import Counts, Fate, Ledger
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options, PredictorName
-from kspine.model.table import Label
+from kspine.model.table import Id, Label
 from kspine.model.window import Window
 
 DEFAULT = Options()
@@ -117,6 +117,15 @@ class Labeler:
             ledger.teach(*event, bool(asked))
             for event in zip(ids, keys.tolist(), labels, rows, strict=True)
         ]
+
+    def ask(self, n: int = 1) -> list[Id]:
+        """The ids of up to `n` points whose labels would help most, the most helpful first.
+
+        Predictions do not change. The points can be taught even after they leave the window.
+        """
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise InputError(f"n must be a whole number from 0 up, not {n!r}")
+        return self._ledger.ask(int(n))
 
     @property
     def options(self) -> Options:

@@ -147,11 +147,26 @@ class Ledger(msgspec.Struct):
             self.counts.expired_labels += 1
         return "waiting"
 
-    def point(self, engine: Engine, key: int, number: int) -> Point:
+    def ask(self, count: int) -> list[Id]:
+        """The ids of the best questions, which are kept so that their answers are never late."""
+        engine, window = self.engine, self.window
+        if engine is None:
+            return []
+        points = [self.point(engine, number) for number in engine.questions(window, count)]
+        for point in points:
+            self.questions.pop(point.key, None)
+            self.questions[point.key] = point._replace(row=point.row.copy())
+        while len(self.questions) > max(MOST_QUESTIONS, len(points)):
+            del self.questions[next(iter(self.questions))]
+        return [point.id for point in points]
+
+    def point(self, engine: Engine, number: int) -> Point:
         """A point that is in the window."""
         slot = number % self.window.capacity
         predicted = int(self.window.verdicts["predicted"][slot])
-        return Point(self.window.ids[slot], key, number, predicted, engine.recall(number))
+        return Point(
+            self.window.ids[slot], self.window.key(number), number, predicted, engine.recall(number)
+        )
 
     def _class(self, label: Label) -> int:
         try:
@@ -173,7 +188,7 @@ class Ledger(msgspec.Struct):
         memory, counts, inside = engine.memory, self.counts, self.window.holds(number)
         before, was_asked, predicted, slot = NOBODY, False, NOBODY, -1
         if inside:
-            point = self.point(engine, key, number)
+            point = self.point(engine, number)
             predicted, before, was_asked = self.window.verdicts[
                 number % self.window.capacity
             ].item()

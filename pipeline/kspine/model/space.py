@@ -141,17 +141,16 @@ def _principal_components(rows: Floats) -> Floats:
     """Orthonormal columns that span most of the rows' variance, by subspace iteration."""
     rows = rows - rows.mean(axis=0)
     columns = np.ascontiguousarray(rows.T)
-    spare = np.random.default_rng(0).standard_normal((rows.shape[1], COMPONENTS + 16), np.float32)
-    basis = spare = _orthonormal(spare)
-    for _ in range(3):
-        basis = product(columns, _orthonormal(product(rows, basis)))
-        # A little of the start keeps the basis whole where the sample spans too few directions.
-        basis = _orthonormal(basis + spare * (0.01 * np.abs(basis).max() or 1))
+    # Starting from mixtures of the rows makes the result independent of the features' order.
+    mixtures = np.random.default_rng(0).standard_normal((len(rows), COMPONENTS + 16), np.float32)
+    basis = _orthonormal(product(columns, mixtures))
+    for _ in range(2):
+        basis = _orthonormal(product(columns, _orthonormal(product(rows, basis))))
     return widened(basis[:, :COMPONENTS])
 
 
 def _orthonormal(columns: Floats) -> Floats:
-    """Orthonormal columns with the same span, the strongest direction first."""
+    """Orthonormal columns with the same span, the strongest first, and zeros for the rest."""
     strengths, directions = eigen(product(columns.T, columns))
-    floor = max(strengths[-1] * 1e-6, 1e-30)
-    return product(columns, (directions / np.sqrt(strengths.clip(min=floor)))[:, ::-1])
+    real = strengths > max(strengths[-1] * 1e-6, 1e-20)
+    return product(columns, (directions * real / np.sqrt(np.where(real, strengths, 1)))[:, ::-1])

@@ -13,7 +13,7 @@ from kspine.jit import Doubles, Floats, Ints, inner, kernel
 from kspine.model.ridge import condition
 
 # The opinions: the spines, then the advisers smooth, trend, recent and last.
-START = np.array((2.5, 1.5, 0.5, 0.0, 0.0))
+START = np.array((2.25, 2.0, 0.5, 0.0, 0.0))
 # The first four stand in for each other, so how they share the weight is less sure than its sum.
 _RIVALS = np.array([1.0, 1.0, 1.0, 1.0, 0.0])
 DOUBT = (

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from kspine.arrays import resized, room_for
-from kspine.jit import Doubles, Ints, Keys, Records, inner
+from kspine.jit import Bools, Doubles, Ints, Keys, Longs, Records, inner, kernel
 from kspine.model.index import Index, empty_index, find, grown, insert
 from kspine.model.table import Id
 
@@ -54,6 +54,13 @@ class Window(msgspec.Struct):
         """The number of the latest point with this id, which may have left the window; or -1."""
         return find(self.by_id, np.uint64(key), self.count)
 
+    def key(self, number: int) -> int:
+        return int(self.by_id.keys[number % len(self.by_id.keys)])
+
+    def open(self, numbers: Longs) -> Bools:
+        """Which of these points can be asked about: unlabelled, and still the one that its id means."""
+        return _open(self.by_id, self.verdicts, numbers, self.count, self.capacity)
+
     def holds(self, number: int) -> bool:
         return number >= max(self.count - self.capacity, 0)
 
@@ -95,6 +102,15 @@ def _repeats(by_content: Index, keys: Keys, rows: Doubles, count: int) -> tuple[
             return row, last
         last = number
     return len(keys), last
+
+
+@kernel
+def _open(by_id: Index, verdicts: Records, numbers: Longs, count: int, capacity: int) -> Bools:
+    free = np.zeros(len(numbers), np.bool_)
+    for row, number in enumerate(numbers):
+        if number >= count - capacity and verdicts[number % capacity]["taught"] == NOBODY:
+            free[row] = find(by_id, by_id.keys[number % len(by_id.keys)], count) == number
+    return free
 
 
 @inner
