@@ -6,14 +6,23 @@ from typing import TYPE_CHECKING, Any
 from kspine.errors import InputError, SnapshotError
 
 if TYPE_CHECKING:
+    from kspine.graph.predictor import GraphPredictor
     from kspine.model.classifier import SpineClassifier
     from kspine.model.labeler import Labeler
     from kspine.quantize.kcenters import OnlineKCenters
 
-__all__ = ["InputError", "Labeler", "OnlineKCenters", "SnapshotError", "SpineClassifier"]
+__all__ = [
+    "GraphPredictor",
+    "InputError",
+    "Labeler",
+    "OnlineKCenters",
+    "SnapshotError",
+    "SpineClassifier",
+]
 
 # Imported on first use: Numba and River are slow to load, and `kspine --help` needs neither.
 _HOMES = {
+    "GraphPredictor": "kspine.graph.predictor",
     "Labeler": "kspine.model.labeler",
     "OnlineKCenters": "kspine.quantize.kcenters",
     "SpineClassifier": "kspine.model.classifier",
