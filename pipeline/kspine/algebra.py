@@ -23,4 +23,4 @@ def eigen(symmetric: Any) -> tuple[Doubles, Doubles]:
 def inverse(symmetric: Doubles) -> Doubles:
     with _BLAS.limit(limits=1):
         inverted = np.linalg.inv(symmetric)
-    return (inverted + inverted.T) / 2  # type: ignore[no-any-return]
+    return (inverted + inverted.T) / 2

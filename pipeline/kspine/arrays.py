@@ -1,4 +1,4 @@
-"""Growing arrays: every store starts empty and takes memory only as it fills."""
+"""Array helpers. Every store starts empty, and takes memory only as it fills."""
 
 from typing import Any, TypeVar
 
@@ -20,3 +20,8 @@ def resized(array: Array, *shape: int, fill: float = 0) -> Array:
 def room_for(needed: int, limit: int) -> int:
     """A size of at least `needed` that depends on nothing else, and doubles up to `limit`."""
     return min(1 << max(needed - 1, 15).bit_length(), limit)
+
+
+def quantile(values: NDArray[Any], share: float) -> float:
+    """Rounded down to one of the values, so that a single wild one never counts; 0 of none."""
+    return float(np.sort(values)[int(share * (len(values) - 1))]) if len(values) else 0.0

@@ -16,6 +16,9 @@ Longs = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 Records = NDArray[Any]  # an array with a structured dtype
 
+# `np.int64`, typed as what it stands for in a kernel. One width of integer means one compilation.
+integer = cast(Callable[[Any], int], np.int64)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)

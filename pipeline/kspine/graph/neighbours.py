@@ -138,9 +138,9 @@ def similarity(squared: float, scale: float, other_scale: float) -> float:
 
 
 def neighbour_graph(points: Floats, degree: int) -> tuple[Edges, Floats]:
-    """Join each point to its `degree` nearest. Also returns each point's scale."""
+    """Join each point to its `degree` nearest. Also returns the distances, its own first."""
     found, distances = nearest(points, points, degree + 1)
-    return Edges(len(points), *_join(found, distances)), distances[:, -1].copy()
+    return Edges(len(points), *_join(found, distances)), distances
 
 
 @kernel

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.algebra import inverse
+from kspine.arrays import resized
 from kspine.jit import Floats, Ints, Longs, kernel
 from kspine.lanes import multiply, padded, product
 from kspine.model.ridge import Ridge, fit
@@ -45,9 +46,20 @@ class Advisers(NamedTuple):
 
 
 def appoint(
-    landmarks: Floats, points: Floats, contexts: Floats, classes: Ints, times: Longs, columns: int
+    vertices: Floats,
+    contexts: Floats,
+    classes: Ints,
+    numbers: Longs,
+    columns: int,
+    rng: np.random.Generator,
 ) -> Advisers:
-    """Advisers that have learnt the labelled `points`, given oldest first."""
+    """Advisers that have learnt the last of the `vertices`, which have `classes`, oldest first."""
+    points = vertices[-len(classes) :]
+    # Labelled points make the best landmarks; any others make up the number.
+    others = vertices[rng.integers(len(vertices), size=LANDMARKS)]
+    landmarks = np.concatenate([points[rng.permutation(len(points))[:LANDMARKS]], others])[
+        :LANDMARKS
+    ]
     width = landmarks.shape[1]
     anchors = np.zeros((width, LANDMARKS + RECENT), np.float32)
     anchors[:, :LANDMARKS] = -2 * landmarks.T
@@ -74,8 +86,17 @@ def appoint(
             TREND_VARIANCE,
         ),
     )
-    inform(advisers, points, contexts, classes, times)
+    inform(advisers, points, contexts, classes, numbers)
     return advisers
+
+
+def with_classes(advisers: Advisers, classes: int) -> Advisers:
+    """The same advisers, with a column of weights for each of `classes`."""
+    smooth, trend = (
+        ridge._replace(weights=resized(ridge.weights, len(ridge.weights), padded(classes)))
+        for ridge in (advisers.smooth, advisers.trend)
+    )
+    return advisers._replace(smooth=smooth, trend=trend)
 
 
 @kernel
@@ -111,7 +132,7 @@ def _describe(
 
 @kernel
 def inform(
-    advisers: Advisers, points: Floats, contexts: Floats, classes: Ints, times: Longs
+    advisers: Advisers, points: Floats, contexts: Floats, classes: Ints, numbers: Longs
 ) -> None:
     """Teach the advisers these labelled points, oldest first."""
     smooth, trend, _ = _describe(advisers, points, contexts)
@@ -121,7 +142,7 @@ def inform(
     for row in range(max(len(points) - RECENT, 0), len(points)):
         for age in range(RECENT - 1, 0, -1):
             recent[age], lengths[LANDMARKS + age] = recent[age - 1], lengths[LANDMARKS + age - 1]
-        recent[0], lengths[LANDMARKS], advisers.latest[0] = classes[row], 0, times[row]
+        recent[0], lengths[LANDMARKS], advisers.latest[0] = classes[row], 0, numbers[row]
         for feature in range(len(anchors)):
             for age in range(RECENT - 1, 0, -1):
                 anchors[feature, LANDMARKS + age] = anchors[feature, LANDMARKS + age - 1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.arrays import resized
-from kspine.jit import Floats, Ints, Records, inner, kernel
+from kspine.jit import Floats, Ints, Records, inner, integer, kernel
 from kspine.quantize.doubling import (
     Centres,
     absorb,
@@ -59,15 +59,14 @@ def roomy(cells: Cells, arrivals: int) -> Cells:
 @kernel
 def count_points(
     cells: Cells, codes: Floats, first: int, near: Ints, cell_of: Ints, learn: bool, far: Floats
-) -> int:
+) -> None:
     """Add each point's squared distance from the centres to `far` and, with `learn`, count it.
 
     The points are numbered from `first`. Any centre within R keeps the guarantee, so the cells of
-    the `near` vertices are tried before a full search, and a point inside R counts as at 0.
-    Returns how many centres were opened.
+    the `near` vertices are tried before a full search, and a point within 2R counts as at 0.
     """
     points, status = cells.centres.points, cells.centres.status[0]
-    scratch, opened = np.empty(len(cells.means), np.float32), 0
+    scratch = np.empty(len(cells.means), np.float32)
     for row in range(len(codes)):
         code, cell, squared, reach = codes[row], -1, np.inf, status["radius"] ** 2
         for rank in range(near.shape[1]):
@@ -79,15 +78,13 @@ def count_points(
                     break
         if squared >= reach:
             cell, squared = nearest_centre(points, status["count"], code, scratch)
-        if squared > 0 and squared >= reach:
+        if squared > 4 * reach:
             far[row] += squared
-            opened += 1
         if learn:
             cell = absorb(cells.centres, code, cell, squared)
             _blend(cells.means, cells.facts, cell, code, 1.0, first + row)
             if status["count"] > status["k"]:
                 _merge(cells, cell_of, scratch)
-    return opened
 
 
 @kernel
@@ -120,6 +117,6 @@ def _merge(cells: Cells, cell_of: Ints, scratch: Floats) -> None:
         cells.facts[old]["mass"], cells.facts[old]["last"] = 0, 0
         for feature in range(len(mean)):
             mean[feature], cells.means[old, feature] = cells.means[old, feature], 0
-        _blend(cells.means, cells.facts, np.int64(moved[old]), mean, mass, last)
+        _blend(cells.means, cells.facts, integer(moved[old]), mean, mass, last)
     for vertex in range(len(cell_of)):
         cell_of[vertex] = moved[cell_of[vertex]]

@@ -18,8 +18,8 @@ class SpineClassifier(base.Classifier):
     Examples
     --------
     >>> from river import datasets, evaluate, metrics
-    >>> model = SpineClassifier()
-    >>> score = evaluate.progressive_val_score(datasets.Bananas().take(500), model, metrics.Accuracy())
+    >>> stream = datasets.Bananas().take(500)
+    >>> score = evaluate.progressive_val_score(stream, SpineClassifier(), metrics.Accuracy())
     >>> score.get() > 0.8
     True
 

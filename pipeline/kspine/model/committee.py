@@ -7,7 +7,7 @@ import numpy as np
 from kspine.graph.neighbours import SHARPNESS, neighbour_graph, panel_of, put, similarity
 from kspine.graph.search import Marks, beside, mark, nearer, unmarked
 from kspine.graph.trees import draw_spines
-from kspine.jit import Floats, Ints, inner, kernel
+from kspine.jit import Floats, Ints, inner, integer, kernel
 
 SPINES = 16
 DEGREE = 8  # neighbours of a vertex in the graph
@@ -40,14 +40,19 @@ class Committee(NamedTuple):
     tally: Tally
 
 
-def convene(points: Floats, classes: Ints, spare: int, rng: np.random.Generator) -> Committee:
-    """Draw spines through `points`, with room for `spare` labels to be spliced in."""
-    edges, scales = neighbour_graph(points, DEGREE)
+def convene(
+    points: Floats, classes: Ints, spare: int, rng: np.random.Generator
+) -> tuple[Committee, Floats]:
+    """Draw spines through `points`, the last of which have `classes`, with room for `spare` more.
+
+    Also returns the squared distance from each point to the nearest other.
+    """
+    edges, distances = neighbour_graph(points, DEGREE)
     spines, room = draw_spines(edges, SPINES, rng), len(points) + spare
     committee = Committee(
         panel_of(points, room),
-        np.concatenate([classes, np.full(spare, -1, np.int32)]),
-        scales,
+        np.pad(classes, (len(points) - len(classes), spare), constant_values=-1),
+        distances[:, -1].copy(),
         spines.order,
         spines.place,
         unmarked(spines, hops=False),
@@ -60,7 +65,7 @@ def convene(points: Floats, classes: Ints, spare: int, rng: np.random.Generator)
         ),
     )
     _consult(committee)
-    return committee
+    return committee, distances[:, 1]
 
 
 @inner
@@ -82,7 +87,7 @@ def _consult(committee: Committee) -> None:
 
 @inner
 def _paint(committee: Committee, spine: int, start: int, stop: int) -> None:
-    """Give the nearer label to the places from one marked place to the next (or the spine's ends)."""
+    """Give the nearer label to the places from one marked place, or end, to the next."""
     marks, order = committee.marks, committee.order
     along, part = marks.along[spine], marks.part[spine]
     for place in range(max(start, 0), stop):
@@ -118,7 +123,7 @@ def _count(committee: Committee, vertex: int) -> None:
 
 @kernel
 def splice(
-    committee: Committee, vertex: int, point: Floats, taught: int, near: Ints, distances: Floats
+    committee: Committee, vertex: int, point: Floats, taught: int, voters: Ints, apart: Floats
 ) -> None:
     """Add a labelled vertex without a rebuild. On each spine it takes the place of a neighbour.
 
@@ -129,6 +134,7 @@ def splice(
     put(committee.panel, vertex, point)
     committee.classes[vertex] = taught
     _count(committee, vertex)
+    near, distances = voters[0], apart[0]
     weights, total, scale = np.zeros(len(near)), 0.0, _farthest(near, distances)
     for rank in range(len(near)):
         if 0 <= near[rank] < vertices and committee.classes[near[rank]] < 0:
@@ -138,7 +144,7 @@ def splice(
     for rank in range(len(near)):
         due += spines * weights[rank] / max(total, np.exp(-SHARPNESS))
         while spine + 1 <= min(due, spines):
-            place = np.int64(committee.place[spine, near[rank]])
+            place = integer(committee.place[spine, near[rank]])
             mark(marks, spine, place, vertex)
             start, stop = beside(marks, spine, place, False), beside(marks, spine, place, True)
             stop = stop if stop >= 0 else vertices
@@ -153,11 +159,11 @@ def splice(
 
 
 @inner
-def _farthest(near: Ints, distances: Floats) -> np.float32:
+def _farthest(near: Ints, distances: Floats) -> float:
     rank = len(near) - 1
     while near[rank] < 0:
         rank -= 1
-    return np.float32(distances[rank])
+    return float(distances[rank])
 
 
 @inner

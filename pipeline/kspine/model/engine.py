@@ -1,42 +1,34 @@
-"""The model on numbers alone: rows in, class numbers out. It decides when to refit and rebuild.
+"""The model on numbers alone: rows in, class numbers out.
 
 Everything here is a function of the order of events. Work is scheduled by counting points and
 labels, and `room` tells the caller where a batch must be cut so that none is skipped.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from kspine.graph.neighbours import nearest
-from kspine.jit import Bools, Doubles, Floats, Ints, kernel
-from kspine.model import sample as sampling
-from kspine.model.archive import Archive
+from kspine.jit import Bools, Doubles, Floats, Ints, inner
 from kspine.model.cells import CELL, Cells, cells_from, count_points, roomy
+from kspine.model.confidence import judge_answers, usual_gap, usual_loss
 from kspine.model.ensemble import Ensemble
+from kspine.model.history import SAMPLE, History
 from kspine.model.memory import Memory, Point
 from kspine.model.options import Options
 from kspine.model.predictor import Ground, no_ballot
-from kspine.model.questions import choose
-from kspine.model.window import Window
-from kspine.model.space import Space, decoded, encode, encoded, fit_space
+from kspine.model.published import Harmonic, Textbook
+from kspine.model.schedule import LONGEST_EPOCH, Schedule, next_check
+from kspine.model.space import encoded, fit_space, recoded
 
-RARE = 0.5
-CHECK = 256  # points between looks at whether a refit or a rebuild is due
-# An epoch lasts as long as the stream before it, and at most this many points. A cell that has
-# had no point for that long is left behind, which lets R shrink again.
-LONGEST_EPOCH = 32_768
-SHORTEST_EPOCH = 2_048  # but for the first few, since each keeps a space in memory
-# A rebuild is due when the labels have grown by this share, or this share of the cells is new.
-MORE_LABELS, MORE_CELLS = 0.8, 0.25
-# Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a
-# burst of change can still be followed closely. A rebuild costs 1 for each vertex.
-POINT_EARNS, LABEL_EARNS, MOST_CREDIT = 0.25, 8.0, 16_000.0
+Predictor = Ensemble | Textbook | Harmonic
+PREDICTORS: dict[str, type[Predictor]] = {
+    "spines": Ensemble,
+    "spine": Textbook,
+    "harmonic": Harmonic,
+}
 
 CONTEXT = 48  # a point's context is the fading mean of about this many points, up to itself
-CONTEXT_STEP = 8  # points that share one stored context
-NOVELTY = 1.5  # times the distance within which nearly every centre has another
 
 
 class Answers(NamedTuple):
@@ -48,144 +40,81 @@ class Answers(NamedTuple):
 
 class Engine(msgspec.Struct):
     options: Options
-    spaces: dict[int, Space]  # by epoch
-    epoch: int
+    history: History
     cells: Cells
-    sample: sampling.Sample
-    memory: Memory
-    codes: Archive
-    contexts: Archive
-    context: Floats
-    predictor: Ensemble | None = None
-    points: int = 0
-    class_count: int = 0
+    context: Floats  # of the latest point, as a row of one
+    memory: Memory = msgspec.field(default_factory=Memory)
+    schedule: Schedule = msgspec.field(default_factory=Schedule)
+    predictor: Predictor | None = None
     stale: bool = False  # a label was changed or dropped: rebuild before the next use
-    credit: float = MOST_CREDIT
-    fitted_at: int = 0
-    labels_at_build: int = 0
-    opened: int = 0  # cells since the last rebuild
-    strange: int = 0  # novel points since the last refit
-    usual_loss: float = 0.0  # what a code may leave out before that counts as distance
-    usual_gap: float = 0.0  # the squared distance from the centres beyond which a point is novel
+    class_count: int = 0
+    usual_loss: float = 0.0  # the squared distance between a point and what its code says
+    usual_gap: float = 0.0  # the squared distance between a point and the centres
 
     @classmethod
-    def start(cls, options: Options, row: Doubles) -> "Engine":
+    def start(cls, options: Options, row: Doubles) -> Self:
         """An engine that has seen nothing, in a space fitted to the first row that it will see."""
         space = fit_space(row)
-        none = np.zeros((0, space.dimensions), np.float32)
-        return cls(
-            options,
-            spaces={0: space},
-            epoch=0,
-            cells=cells_from(options.k, options.growth, none, np.zeros(0, CELL)),
-            sample=sampling.Sample(),
-            memory=Memory(),
-            codes=Archive(options.window),
-            contexts=Archive(options.window // CONTEXT_STEP + 2),
-            context=np.zeros(space.dimensions, np.float32),
-        )
-
-    @property
-    def space(self) -> Space:
-        return self.spaces[self.epoch]
+        context = np.zeros((1, space.dimensions), np.float32)
+        cells = cells_from(options.k, options.growth, context[:0], np.zeros(0, CELL))
+        return cls(options, History.start(options.window, space), cells, context)
 
     def room(self) -> int:
-        """How many points `observe` can take in one call."""
-        points, window = self.points, self.options.window
-        due = 1 << points.bit_length() if points < CHECK else (points // CHECK + 1) * CHECK
-        span = self.contexts.capacity * CONTEXT_STEP
-        return min(due - points, window - points % window, span - points % span)
+        """How many points `answer` can learn from in one call."""
+        return next_check(self.history.points) - self.history.points
 
     def answer(self, rows: Doubles, *, learn: bool) -> Answers:
         """Label each row and, with `learn`, count it into the stream."""
-        predictor, first = self.ready(), self.points
-        codes, contexts, far = _prepare(
-            self.space, rows, self.context, first, self.usual_loss, learn
-        )
+        predictor, history, count = self.ready(), self.history, len(rows)
+        first, due = history.points, next_check(history.points)
+        codes, contexts, far = self.prepare(rows, learn=learn)
+        ballot = predictor.vote(codes, contexts, first, learn) if predictor else no_ballot(count)
+        cells = self.cells = roomy(self.cells, count * learn)
+        count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
+        confidence, novel = np.empty(count), np.empty(count, np.bool_)
+        strange = judge_answers(*ballot[:3], far, self.usual_gap, confidence, novel)
         if learn:
-            self.cells = roomy(self.cells, len(rows))
-        ballot = (
-            predictor.vote(codes, contexts, first, int(learn))
-            if predictor
-            else no_ballot(len(rows))
-        )
-        opened = count_points(self.cells, codes, first, ballot.near, ballot.cell_of, learn, far)
-        confidence, novel, strange = _temper(
-            ballot.best, ballot.chances, far, self.usual_gap, ballot.support
-        )
-        if learn:
-            self.sample.add(rows, first)
-            self.codes.write(first, codes, self.epoch)
-            ends = np.append(np.arange(~first % CONTEXT_STEP, len(rows) - 1, CONTEXT_STEP), -1)
-            self.contexts.write(first // CONTEXT_STEP, contexts[ends], self.epoch)
-            self.points += len(rows)
-            self.opened += opened
-            self.strange += strange
-            self.credit = min(self.credit + POINT_EARNS * len(rows), MOST_CREDIT)
-            if self.points % CHECK == 0 or self.points.bit_count() == 1:
-                self._check(rows.shape[1])
+            history.add(rows, codes, contexts)
+            self.context = contexts[-1:].copy()
+            self.schedule.novel += strange
+            self.schedule.strays += ballot.strays
+            self.schedule.earn(points=count)
+            if history.points == due:
+                self._check()
         return Answers(ballot.best, confidence, novel, ballot.chances)
 
-    def recall(self, number: int) -> Doubles:
-        """The raw row of a point in the window: exact while the sample has it."""
-        row = self.sample.find(number)
-        return self.codes.read(number, self.spaces) if row is None else row
+    def prepare(self, rows: Doubles, *, learn: bool) -> tuple[Floats, Floats, Floats]:
+        """The rows' codes and contexts, and how far each is beyond what its code can say."""
+        space = self.history.space
+        codes, far = encoded(space, rows)
+        contexts, bound = np.empty_like(codes), len(space.centre) ** 0.5
+        _follow(
+            codes, self.context, self.history.points, learn, bound, self.usual_loss, contexts, far
+        )
+        return codes, contexts, far
 
     def teach(self, point: Point, taught: int, asked: bool) -> None:
-        predictor = self.ready()
-        code = context = encoded(self.space, point.row[None])[0]
-        if point.number == self.points - 1:
-            context = self.context[None]
-        elif point.number >= max(self.points - self.options.window, 0):
-            row = self.contexts.read(point.number // CONTEXT_STEP, self.spaces)
-            context = encoded(self.space, row[None])[0]
+        predictor, history, schedule = self.ready(), self.history, self.schedule
+        code = context = encoded(history.space, point.row)[0]
+        if point.number == history.points - 1:
+            context = self.context
+        elif point.number >= history.points - history.window:
+            context = history.context(point.number)
         self.class_count = max(self.class_count, taught + 1)
-        self.memory.add(point, taught, asked, code[0], context[0])
+        self.memory.add(point, taught, asked, code, context)
+        schedule.earn(labels=1)
         if predictor is None:
-            self.stale = True
+            self._rebuild()
             return
         predictor.learn(code, context, taught, point.number, self.memory.size - 1)
-        self.credit = min(self.credit + LABEL_EARNS, MOST_CREDIT)
-        grown = predictor.labels >= (1 + MORE_LABELS) * self.labels_at_build
         if self.memory.trim(self.class_count) or predictor.full:
             self._rebuild()
-        elif (grown or predictor.outdated) and self._pay():
-            if self.fitted_at < self.points <= sampling.SIZE:
-                self._refit()
+        elif predictor.outdated or schedule.labels_have_grown(len(predictor.counting)):
+            if not schedule.pay(predictor.vertices):
+                return
+            if 1.25 * schedule.fitted_at < history.points <= SAMPLE:
+                self._refit()  # early on, a few more points tell much about the features
             self._rebuild()
-
-    def questions(self, window: Window, count: int) -> list[int]:
-        """The numbers of the points to ask about: from the sample, or the latest of a small cell."""
-        predictor, sample, memory = self.ready(), self.sample, self.memory
-        codes, numbers = (
-            encoded(self.space, sample.rows[: sample.size])[0],
-            sample.numbers[: sample.size],
-        )
-        weights = np.ones(len(codes))
-        if (
-            self.points > sample.size
-        ):  # a rare class may have no point in the sample, but it has a cell
-            means, facts = self.cells.means[: self.cells.size], self.cells.facts[: self.cells.size]
-            unseen = np.setdiff1d(np.arange(len(means)), nearest(codes, means, 1)[0])
-            codes, numbers = (
-                np.concatenate([codes, means[unseen]]),
-                np.append(numbers, facts["last"][unseen]),
-            )
-            weights = np.append(
-                weights, RARE * facts["mass"][unseen] * sample.size / facts["mass"].sum()
-            )
-        labelled, doubts = memory.codes[:0], np.ones(len(codes))
-        if predictor:
-            ballot = predictor.vote(codes, np.tile(self.context, (len(codes), 1)), self.points, 0)
-            doubts = 1 - ballot.chances.max(axis=1).astype(float)
-            codes, labelled = (
-                predictor.place(codes),
-                predictor.place(memory.codes[predictor.counting]),
-            )
-        free = window.open(numbers)
-        free &= np.isin(np.arange(len(numbers)), np.unique(numbers, return_index=True)[1])
-        ages = self.points - 1 - numbers
-        return numbers[choose(codes, weights, doubts, ages, free, labelled, count)].tolist()
 
     def correct(self, slot: int, taught: int, asked: bool) -> None:
         self.memory.facts["taught"][slot], self.memory.facts["asked"][slot] = taught, asked
@@ -195,137 +124,99 @@ class Engine(msgspec.Struct):
         self.memory.remove(slot)
         self.stale = True
 
-    def ready(self) -> Ensemble | None:
-        """The predictor, once there is a label. A rebuild depends on nothing but the state, so when it is done is unseen."""
+    def ready(self) -> Predictor | None:
+        """The predictor, once there is a label.
+
+        A rebuild depends on nothing but the state, so it makes no difference who asks first.
+        """
         if self.stale:
             self._rebuild()
         return self.predictor
 
-    def _pay(self) -> bool:
-        cost = self.predictor.vertices if self.predictor else self.cells.size
-        if self.credit < min(cost, MOST_CREDIT):
-            return False
-        self.credit -= cost
-        return True
-
-    def _check(self, width: int) -> None:
-        age = self.points - self.fitted_at
-        unfit = (
-            self.strange > CHECK // 8
-            or not np.isnan(self.sample.rows[:, len(self.space.centre) :]).all()
-        )
-        if age >= min(self.fitted_at, LONGEST_EPOCH) or (
-            unfit and age >= min(self.points // 8, SHORTEST_EPOCH)
-        ):
-            self._refit()
-            self._rebuild()
-        elif self.opened > MORE_CELLS * self.cells.size and self._pay():
-            self._rebuild()
-
-    def _refit(self) -> None:
-        """Start an epoch: fit a space to the sample, and carry everything over into it."""
-        old, sample, memory = self.space, self.sample, self.memory
-        rows, numbers = sample.rows[: sample.size], sample.numbers[: sample.size]
-        space = fit_space(rows)
-        self.epoch += 1
-        self.spaces[self.epoch] = space
-        codes, lost = encoded(space, rows)
-
-        def carried(codes: Floats) -> Floats:
-            return encoded(space, decoded(old, codes))[0]
-
-        if self.points <= sampling.SIZE:
-            seeds, facts = codes, np.zeros(len(codes), CELL)
-            facts["mass"], facts["last"] = 1, numbers
-        else:
-            facts = self.cells.facts[: self.cells.size]
-            alive = facts["last"] >= self.points - LONGEST_EPOCH
-            seeds, facts = carried(self.cells.means[: len(facts)][alive]), facts[alive]
-            facts["mass"] *= 0.5 ** ((self.points - self.fitted_at) / LONGEST_EPOCH)
-        self.cells = cells_from(self.options.k, self.options.growth, seeds, facts)
-        self.context = carried(self.context[None])[0]
-        if memory.size:
-            memory.codes, memory.contexts = encoded(space, memory.rows)[0], carried(memory.contexts)
-        held = numbers >= self.points - self.options.window
-        self.codes.rewrite(numbers[held], codes[held], self.epoch)
-        used = {self.epoch, *np.unique(self.contexts.epochs).tolist()}
-        self.spaces = {e: s for e, s in self.spaces.items() if e >= min(used)}
-        self.usual_loss = 2 * _nearly_all(lost[np.isfinite(lost)])
-        self.fitted_at, self.strange = self.points, 0
-
     def ground(self) -> Ground:
-        sample, memory, cells = self.sample, self.memory, self.cells
-        codes = encoded(self.space, sample.rows[: sample.size])[0]
-        distinct = np.sort(np.unique(codes.view(f"V{codes.shape[1] * 4}"), return_index=True)[1])
-        slots = memory.in_order()
-        facts, width = memory.facts[slots], self.space.dimensions
+        history, memory = self.history, self.memory
+        codes, slots = encoded(history.space, history.sample()[0])[0], memory.in_order()
+        facts, width = memory.facts[slots], codes.shape[1]
+        distinct = np.unique(codes.view(f"V{codes.itemsize * width}"), return_index=True)[1]
         return Ground(
-            cells=cells,
-            sample=codes[distinct],
-            sample_numbers=sample.numbers[distinct],
+            cells=self.cells,
+            sample=codes[np.sort(distinct)],
             labelled=memory.codes[slots].reshape(-1, width),
             contexts=memory.contexts[slots].reshape(-1, width),
             classes=facts["taught"].copy(),
-            times=facts["number"].copy(),
+            numbers=facts["number"].copy(),
             slots=slots,
             class_count=self.class_count,
-            rng=np.random.default_rng([self.options.seed, self.points, memory.size]),
+            rng=np.random.default_rng([self.options.seed, history.points, memory.size]),
         )
 
+    def _check(self) -> None:
+        history, schedule = self.history, self.schedule
+        unused = history.sample()[0][:, len(history.space.centre) :]
+        if schedule.refit_due(history.points, new_features=not np.isnan(unused).all()):
+            self._refit()
+            self._rebuild()
+        elif (
+            self.predictor
+            and schedule.stream_has_moved(history.points)
+            and schedule.pay(self.predictor.vertices)
+        ):
+            self._rebuild()
+
+    def _refit(self) -> None:
+        """Start an epoch: fit a space to the sample, and carry everything over into it.
+
+        The quantizer starts again from R = 0, without the cells that the stream has left, so an
+        endless stream does not make it ever coarser.
+        """
+        history, memory = self.history, self.memory
+        (rows, numbers), old = history.sample(), history.space
+        space = fit_space(rows)
+        codes, lost = encoded(space, rows)
+        if history.points <= SAMPLE:
+            seeds, facts = codes, np.zeros(len(codes), CELL)
+            facts["mass"], facts["last"] = 1, numbers
+        else:
+            alive = np.flatnonzero(
+                self.cells.facts["last"][: self.cells.size] >= history.points - LONGEST_EPOCH
+            )
+            seeds, facts = recoded(old, space, self.cells.means[alive]), self.cells.facts[alive]
+            facts["mass"] *= 0.5 ** ((history.points - self.schedule.fitted_at) / LONGEST_EPOCH)
+        self.cells = cells_from(self.options.k, self.options.growth, seeds, facts)
+        self.usual_loss, self.usual_gap = usual_loss(lost), usual_gap(self.cells, codes)
+        self.context = recoded(old, space, self.context)
+        memory.recode(old, space)
+        history.begin_epoch(space, codes)
+        self.schedule.fitted_at, self.schedule.novel = history.points, 0
+
     def _rebuild(self) -> None:
-        self.predictor = Ensemble.build(self.ground(), self.predictor) if self.memory.size else None
-        self.labels_at_build = self.predictor.labels if self.predictor else 0
-        centres = np.ascontiguousarray(self.cells.centres.points[:, : self.cells.size].T)
-        self.usual_gap = NOVELTY**2 * _nearly_all(nearest(centres, centres, 2)[1][:, -1])
-        self.opened, self.stale = 0, False
+        kind, schedule = PREDICTORS[self.options.predictor], self.schedule
+        self.predictor = kind.build(self.ground(), self.predictor) if self.memory.size else None
+        self.stale = False
+        schedule.labels_then = len(self.predictor.counting) if self.predictor else 0
+        schedule.built_at, schedule.strays = self.history.points, 0
 
 
-def _nearly_all(values: Floats) -> float:
-    """The value that 95% of these stay under."""
-    return (
-        float(np.sort(values)[len(values) * 19 // 20 - (len(values) > 2)]) if len(values) else 0.0
-    )
+@inner
+def _follow(
+    codes: Floats,
+    before: Floats,
+    first: int,
+    learn: bool,
+    bound: float,
+    usual_loss: float,
+    contexts: Floats,
+    far: Floats,
+) -> None:
+    """Fill in the contexts, and take the usual loss off `far`.
 
-
-@kernel
-def _prepare(
-    space: Space, rows: Doubles, context: Floats, first: int, usual_loss: float, learn: bool
-) -> tuple[Floats, Floats, Floats]:
-    """The rows' codes and contexts, and their squared distance from what the codes can say."""
-    codes, far = np.empty((len(rows), len(context)), np.float32), np.empty(len(rows), np.float32)
-    encode(space, rows, codes, far)
-    contexts, bound = np.empty_like(codes), np.float32(np.sqrt(len(space.centre)))
-    for row in range(len(rows)):
+    Without `learn`, each row is taken as the next point. No code of a point within the features'
+    ranges passes `bound`, so clipping there only keeps an outlier from lingering.
+    """
+    for row in range(len(codes)):
         far[row] = max(far[row] - usual_loss, 0)
         share = np.float32(1 / min(first + row * learn + 1, CONTEXT))
-        for feature in range(len(context)):
-            value = min(max(codes[row, feature], -bound), bound)  # an outlier must not linger
-            contexts[row, feature] = context[feature] + share * (value - context[feature])
-        if learn:
-            for feature in range(len(context)):
-                context[feature] = contexts[row, feature]
-    return codes, contexts, far
-
-
-@kernel
-def _temper(
-    best: Ints, chances: Floats, far: Floats, usual_gap: float, support: Ints
-) -> tuple[Doubles, Bools, int]:
-    """Confidence and novelty, and how many are novel.
-
-    Confidence is the best class's chance, less the chance that the class has no label yet. That is
-    high while many classes have only one (the Good-Turing estimate), and for a novel point.
-    """
-    labels, lonely = 0, 0
-    for count in support:
-        labels, lonely = labels + count, lonely + (count == 1)
-    known = labels / (labels + 1 + lonely / 2)
-    confidence, novel, strange = np.zeros(len(best)), np.empty(len(best), np.bool_), 0
-    for row in range(len(best)):
-        novel[row] = far[row] > usual_gap
-        strange += novel[row]
-        if best[row] >= 0:
-            confidence[row] = chances[row, best[row]] * known
-            if novel[row]:
-                confidence[row] *= min(usual_gap / far[row], 0.5)
-    return confidence, novel, strange
+        last = contexts[row - 1] if learn and row else before[0]
+        for feature in range(codes.shape[1]):
+            value = min(max(codes[row, feature], np.float32(-bound)), np.float32(bound))
+            contexts[row, feature] = last[feature] + share * (value - last[feature])

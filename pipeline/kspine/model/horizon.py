@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kspine.jit import Doubles, Floats, Ints, inner, kernel
+from kspine.arrays import resized
+from kspine.jit import Doubles, Floats, Ints, Longs, inner, kernel
 
 SHORTEST, HORIZONS = 8, 8
 MEMORY = 128  # labels over which a lead is measured, at most; short horizons use twice their length
@@ -18,26 +19,32 @@ TAKE_OVER, STAY = 2.3, 1.3
 
 
 class Horizon(NamedTuple):
-    """For each horizon, the fading sums of its wins minus its losses, and of their squares."""
+    """Every remembered label, resting or not, oldest first, and how the horizons have done."""
 
-    lead: Doubles
-    noise: Doubles
+    points: Floats  # a column for each label
+    classes: Ints
+    size: Longs  # how many there are, as an array of one
+    scores: Doubles  # for each horizon, fading sums of wins minus losses, and of their squares
 
 
-def no_horizon() -> Horizon:
-    return Horizon(np.zeros(HORIZONS), np.zeros(HORIZONS))
+def recalling(before: Horizon | None, points: Floats, classes: Ints, spare: int) -> Horizon:
+    """These labels, with room for `spare` more, and the scores so far."""
+    scores, room = before.scores if before else np.zeros((HORIZONS, 2)), len(points) + spare
+    columns = resized(points.T, points.shape[1], room)
+    return Horizon(columns, resized(classes, room), np.array([len(points)]), scores)
 
 
 @kernel
-def contest(
-    horizon: Horizon, past: Floats, classes: Ints, count: int, point: Floats, taught: int
-) -> None:
-    """Score each horizon on a new label. `past[feature, :count]` has the others, oldest first."""
+def contest(horizon: Horizon, point: Floats, taught: int) -> None:
+    """Score each horizon on a new label, given as a row, and then remember that."""
+    past, classes, size, scores = horizon
+    count = size[0]
     apart = np.zeros(count, np.float32)
     for feature in range(len(past)):
-        value = point[feature]
+        value = past[feature, count] = point[0, feature]
         for label in range(count):
             apart[label] += (past[feature, label] - value) * (past[feature, label] - value)
+    classes[count], size[0] = taught, count + 1
     right, nearest, label = np.zeros(HORIZONS + 1), count - 1, count - 1
     for level in range(HORIZONS + 1):
         while label >= (max(count - (SHORTEST << level), 0) if level < HORIZONS else 0):
@@ -46,17 +53,17 @@ def contest(
         right[level] = classes[nearest] == taught
     for level in range(HORIZONS):
         kept, won = 1 - 1 / min(2 * SHORTEST << level, MEMORY), right[level] - right[HORIZONS]
-        horizon.lead[level] = kept * horizon.lead[level] + won
-        horizon.noise[level] = kept * kept * horizon.noise[level] + won * won
+        scores[level, 0] = kept * scores[level, 0] + won
+        scores[level, 1] = kept * kept * scores[level, 1] + won * won
 
 
 @inner
-def chosen(horizon: Horizon, current: int) -> int:
+def chosen(scores: Doubles, current: int) -> int:
     """How many of the latest labels should count, given how many do; 0 stands for all."""
     best, margin = 0, 0.0
     for level in range(HORIZONS):
         needed = STAY if SHORTEST << level == current else TAKE_OVER
-        lead = horizon.lead[level] / np.sqrt(horizon.noise[level] + 1) - needed
+        lead = scores[level, 0] / np.sqrt(scores[level, 1] + 1) - needed
         if lead > margin:
             best, margin = SHORTEST << level, lead
     return best

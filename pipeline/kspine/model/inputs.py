@@ -85,12 +85,12 @@ def checked_rows(X: Any, columns: Columns) -> tuple[Doubles, Columns]:
         return np.zeros((0, columns.width)), columns
     if values.ndim != 2:
         raise InputError(
-            f"X must have a row for each point and a column for each feature, not shape {values.shape}"
+            f"X must have a row of features for each point, not the shape {values.shape}"
         )
     if _out_of_range(values):
         row, column = np.argwhere(np.abs(values) > MAX_VALUE)[0]
         raise InputError(
-            f"{_cell(row, column, names)} is {values[row, column]}, past the limit of ±{MAX_VALUE:.1e}"
+            f"{_cell(row, column, names)} is {values[row, column]}, past ±{MAX_VALUE:.1e}"
         )
     if columns.width and (names is None) != (columns.names is None):
         had, got = (
@@ -147,17 +147,14 @@ def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
             if cell is None or type(cell).__name__ == "NAType":
                 values[row, column] = np.nan
             elif hasattr(cell, "__float__") and not isinstance(cell, str | complex | np.flexible):
-                values[row, column] = max(min(cell, 1e300), -1e300)  # type: ignore[call-overload]
+                values[row, column] = max(min(cell, 1e300), -1e300)
             else:
                 raise InputError(
                     f"{_cell(row, column, names)} is {cell!r:.60}, which is not a number; "
                     "give a category a feature of its own, 0 or 1"
                 )
-    return (
-        np.require(values, np.float64, "CWE")
-        if not (values.dtype == np.float64 and values.flags.carray)
-        else values
-    )
+    ready = values.dtype == np.float64 and values.flags.carray  # as the kernels were compiled for
+    return values if ready else np.array(values, np.float64, order="C")
 
 
 def _arranged(
@@ -204,5 +201,5 @@ def _cell(row: int, column: int, names: Sequence[str] | None) -> str:
 def _out_of_range(values: Doubles) -> bool:
     found = 0
     for value in values.ravel():
-        found |= abs(value) > MAX_VALUE
+        found |= bool(abs(value) > MAX_VALUE)
     return found != 0

@@ -1,21 +1,29 @@
 """`Labeler`: points and labels by id, on top of the engine."""
 
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from kspine.errors import InputError
-from kspine.jit import Bools, Doubles
+from kspine.jit import Bools, Doubles, Ints
 from kspine.model import snapshot
-from kspine.model.engine import CHECK, Answers
+from kspine.model.engine import Answers
+from kspine.model.explain import Evidence, explain
 from kspine.model.inputs import checked_ids, checked_labels, checked_rows
 from kspine.model.ledger import Counts, Fate, Ledger
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options, PredictorName
+from kspine.model.schedule import CHECK
 from kspine.model.table import Id, Label
 from kspine.model.window import Window
+from kspine.quantize.doubling import Certificate, certificate
+
+if TYPE_CHECKING:
+    import networkx
 
 DEFAULT = Options()
 
@@ -53,14 +61,7 @@ class Labeler:
         min_confidence: float = DEFAULT.min_confidence,
         seed: int = DEFAULT.seed,
     ) -> None:
-        options = Options(
-            predictor=predictor,
-            k=k,
-            growth=growth,
-            window=window,
-            min_confidence=min_confidence,
-            seed=seed,
-        )
+        options = Options(predictor, k, growth, window, min_confidence, seed)
         self._ledger = Ledger(options, Window(window))
 
     def observe(self, ids: Any, X: Any, labels: Any = None) -> Predictions:
@@ -83,7 +84,7 @@ class Labeler:
 
     def predict(self, X: Any) -> Predictions:
         """Predict each row as if it came next, and change nothing."""
-        return self._joined(self._answers(X))
+        return self._joined([answers[:3] for answers in self._answers(X)])
 
     def predict_proba(self, X: Any) -> Doubles:
         """Each row's probability of each of `classes`. A row sums to 1, or to 0 with no answer."""
@@ -126,6 +127,38 @@ class Labeler:
         if not isinstance(n, int | np.integer) or n < 0:
             raise InputError(f"n must be a whole number from 0 up, not {n!r}")
         return self._ledger.ask(int(n))
+
+    def explain(self, X: Any, limit: int = 5) -> list[list[Evidence]]:
+        """For each row, the labelled points that its prediction came from, the weightiest first."""
+        rows, _ = checked_rows(X, self._ledger.columns)
+        engine, classes = self._ledger.engine, self.classes
+        return [explain(engine, classes, row[None], limit) if engine else [] for row in rows]
+
+    def certificate(self) -> Certificate:
+        """What the quantizer can prove of the current epoch, in the units of the feature space."""
+        engine = self._ledger.engine
+        return certificate(engine.cells.centres) if engine else Certificate(0.0, 0.0, 0.0)
+
+    def to_networkx(self) -> "networkx.Graph[str]":
+        """The quantized graph: centres with multiplicities, and the labelled points."""
+        from kspine.model.export import quantized_graph  # NetworkX is slow to import
+
+        return quantized_graph(self._ledger)
+
+    def write_graphml(self, path: str | PathLike[str]) -> None:
+        """Write `to_networkx()` as GraphML, with ids and labels as text."""
+        from kspine.model.export import write_graphml
+
+        write_graphml(self.to_networkx(), Path(path))
+
+    @property
+    def min_confidence(self) -> float:
+        """Answers less sure than this are None. It can be changed at any time."""
+        return self.options.min_confidence
+
+    @min_confidence.setter
+    def min_confidence(self, value: float) -> None:
+        self._ledger.options = replace(self.options, min_confidence=value)
 
     @property
     def options(self) -> Options:
@@ -174,31 +207,15 @@ class Labeler:
         """The model that `save` wrote. It goes on exactly as the saved one would have."""
         return cls.from_state(snapshot.read(Path(path)))
 
-    def _answers(self, X: Any) -> list[Answers]:
+    def _answers(self, X: Any) -> Iterator[Answers]:
         rows, _ = checked_rows(X, self._ledger.columns)
-        engine = self._ledger.engine
-        if engine is None:
-            count = len(rows)
-            return [
-                Answers(
-                    np.full(count, -1, np.int32),
-                    np.zeros(count),
-                    np.ones(count, bool),
-                    np.zeros((count, 0), np.float32),
-                )
-            ]
-        return [
-            engine.answer(rows[start : start + CHECK], learn=False)
-            for start in range(0, len(rows), CHECK)
-        ]
+        starts = range(0, len(rows), CHECK)  # in parts, since each row has a score for each class
+        return (self._ledger.answer(rows[start : start + CHECK]) for start in starts)
 
-    def _joined(self, parts: list[Any]) -> Predictions:
+    def _joined(self, parts: list[tuple[Ints, Doubles, Bools]]) -> Predictions:
         if not parts:
             return Predictions([], np.zeros(0), np.zeros(0, bool))
-        classes, confidence, novel = (
-            parts[0][:3]
-            if len(parts) == 1
-            else (np.concatenate([part[i] for part in parts]) for i in range(3))
-        )
+        joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        classes, confidence, novel = joined
         names = [*self._ledger.metrics.classes, None]
         return Predictions([names[number] for number in classes.tolist()], confidence, novel)

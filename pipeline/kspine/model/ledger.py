@@ -9,11 +9,13 @@ import numpy as np
 
 from kspine.errors import InputError
 from kspine.jit import Bools, Doubles, Ints, Keys
-from kspine.model.engine import Engine
+from kspine.model.engine import Answers, Engine
 from kspine.model.inputs import Columns
 from kspine.model.memory import Point
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options
+from kspine.model.predictor import no_ballot
+from kspine.model.questions import questions
 from kspine.model.table import MAX_CLASSES, Id, Label
 from kspine.model.window import NOBODY, UNKNOWN, Window
 
@@ -68,6 +70,15 @@ class Ledger(msgspec.Struct):
                 f"a model has at most {MAX_CLASSES:,} classes; are these labels categories?"
             )
 
+    def answer(self, rows: Doubles, *, learn: bool = False) -> Answers:
+        if self.engine is None:
+            nothing = no_ballot(len(rows))
+            return Answers(nothing.best, np.zeros(len(rows)), nothing.best < 0, nothing.chances)
+        answers = self.engine.answer(rows, learn=learn)
+        if self.options.min_confidence:
+            answers.classes[answers.confidence < self.options.min_confidence] = NOBODY
+        return answers
+
     def observe(
         self,
         ids: list[Id],
@@ -88,7 +99,7 @@ class Ledger(msgspec.Struct):
         parts, start = [], 0
         for last in sorted(stops):
             while start <= last:
-                stop = min(last + 1, start + engine.room())
+                stop = min(last + 1, start + min(engine.room(), window.room()))
                 fresh, reused = window.admit(ids[start:stop], keys[start:stop], rows[start:stop])
                 if fresh:
                     stop, number = start + fresh, window.count - 1
@@ -97,9 +108,7 @@ class Ledger(msgspec.Struct):
                     repeats, number = window.repeats(keys[start:stop], rows[start:stop])
                     stop = start + repeats
                     counts.repeats += repeats
-                classes, confidence, novel, _ = engine.answer(rows[start:stop], learn=bool(fresh))
-                if self.options.min_confidence:
-                    classes[confidence < self.options.min_confidence] = NOBODY
+                classes, confidence, novel, _ = self.answer(rows[start:stop], learn=bool(fresh))
                 if fresh:
                     window.record(classes)
                 parts.append((classes, confidence, novel))
@@ -128,7 +137,7 @@ class Ledger(msgspec.Struct):
         )
         if engine and (held or (number >= 0 and row is not None)):
             if not held and row is not None:
-                question = Point(name, key, number, UNKNOWN, row)
+                question = Point(name, key, number, UNKNOWN, row[None])
             taught = NOBODY if label is None else self._class(label)
             self._label(engine, key, number, taught, asked, question)
             return "withdrawn" if label is None else "taught"
@@ -152,7 +161,7 @@ class Ledger(msgspec.Struct):
         engine, window = self.engine, self.window
         if engine is None:
             return []
-        points = [self.point(engine, number) for number in engine.questions(window, count)]
+        points = [self.point(engine, number) for number in questions(engine, window, count)]
         for point in points:
             self.questions.pop(point.key, None)
             self.questions[point.key] = point._replace(row=point.row.copy())
@@ -165,7 +174,11 @@ class Ledger(msgspec.Struct):
         slot = number % self.window.capacity
         predicted = int(self.window.verdicts["predicted"][slot])
         return Point(
-            self.window.ids[slot], self.window.key(number), number, predicted, engine.recall(number)
+            self.window.ids[slot],
+            self.window.key(number),
+            number,
+            predicted,
+            engine.history.row(number),
         )
 
     def _class(self, label: Label) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kspine.arrays import resized, room_for
 from kspine.jit import Doubles, Floats, Longs, Records
+from kspine.model.space import Space, encoded, recoded
 from kspine.model.table import Id
 
 # Labelled points kept: this many, and two more for each class. When they are exceeded, a
@@ -31,7 +32,7 @@ class Point(NamedTuple):
     key: int
     number: int
     predicted: int
-    row: Doubles
+    row: Doubles  # a matrix of one row
 
 
 class Memory(msgspec.Struct):
@@ -48,13 +49,13 @@ class Memory(msgspec.Struct):
         return len(self.ids)
 
     def add(self, point: Point, taught: int, asked: bool, code: Floats, context: Floats) -> None:
-        slot, width = self.size, len(point.row)
+        slot, width = self.size, point.row.shape[1]
         if slot == len(self.facts) or width > self.rows.shape[1]:
             room = max(room_for(slot + 1, max(CAPACITY + 64, slot + 256)), len(self.facts))
             self.facts = resized(self.facts, room)
             self.rows = resized(self.rows, room, max(width, self.rows.shape[1]), fill=np.nan)
-            self.codes = resized(self.codes, room, len(code))
-            self.contexts = resized(self.contexts, room, len(code))
+            self.codes = resized(self.codes, room, code.shape[1])
+            self.contexts = resized(self.contexts, room, code.shape[1])
         self.ids.append(point.id)
         self.facts[slot] = (point.key, point.number, point.predicted, taught, asked)
         self.rows[slot, :width], self.codes[slot], self.contexts[slot] = point.row, code, context
@@ -72,6 +73,10 @@ class Memory(msgspec.Struct):
     def in_order(self) -> Longs:
         """The slots, from the oldest point to the newest."""
         return np.argsort(self.facts["number"][: self.size], kind="stable")
+
+    def recode(self, old: Space, new: Space) -> None:
+        if len(self.facts):
+            self.codes, self.contexts = encoded(new, self.rows)[0], recoded(old, new, self.contexts)
 
     def remove(self, slot: int) -> None:
         """Drop a point; the last takes its slot."""

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from kspine.algebra import eigen
-from kspine.jit import Doubles, Floats, Ints, kernel
+from kspine.arrays import quantile
+from kspine.jit import Doubles, Floats, Ints, integer, kernel
 from kspine.lanes import product
 
 PROBES = 256  # the latest labelled points whose neighbours are studied
@@ -46,10 +47,9 @@ def _tempered(steps: Floats) -> Floats:
     """The steps that go anywhere, none so long that one outlier would set the metric."""
     lengths = np.sqrt(np.einsum("ij,ij->i", steps, steps))
     steps, lengths = steps[lengths > 1e-9], lengths[lengths > 1e-9]
-    if not len(steps):
-        return steps
-    longest = 4 * np.sort(lengths)[len(lengths) // 2]
-    return steps * np.minimum(1, longest / lengths)[:, None]  # type: ignore[no-any-return]
+    longest = 4 * quantile(lengths, 0.5)
+    tempered: Floats = steps * np.minimum(1, longest / lengths)[:, None]
+    return tempered
 
 
 @kernel
@@ -67,7 +67,7 @@ def _steps(codes: Floats, classes: Ints, products: Floats) -> Any:
         best.fill(np.inf)
         found.fill(probe)
         for point in range(count):
-            side, rank = np.int64(classes[point] != classes[probe]), NEIGHBOURS - 1
+            side, rank = integer(classes[point] != classes[probe]), NEIGHBOURS - 1
             distance = lengths[point] - np.float32(2) * products[row, point]
             if distance < best[side, rank] and point != probe:
                 while rank and distance < best[side, rank - 1]:

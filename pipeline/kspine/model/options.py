@@ -13,7 +13,7 @@ MAX_K = 20_000  # every rebuild compares all pairs of centres
 MAX_WINDOW = 100_000_000
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True):
+class Options(msgspec.Struct, frozen=True):
     """The defaults serve every stream. docs/python.md says what each is for."""
 
     predictor: PredictorName = "spines"

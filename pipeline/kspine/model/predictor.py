@@ -1,4 +1,4 @@
-"""What a predictor is built from, and what it answers."""
+"""What every predictor is built from, and what it answers."""
 
 from typing import NamedTuple
 
@@ -12,12 +12,11 @@ class Ground(NamedTuple):
     """The stream as it stands, in the codes of the current epoch."""
 
     cells: Cells
-    sample: Floats  # real points, none the same as another
-    sample_numbers: Longs
+    sample: Floats  # real points, no two the same
     labelled: Floats  # from the oldest point to the newest
     contexts: Floats
     classes: Ints
-    times: Longs
+    numbers: Longs
     slots: Longs  # where the memory keeps each
     class_count: int
     rng: np.random.Generator
@@ -26,14 +25,22 @@ class Ground(NamedTuple):
 class Ballot(NamedTuple):
     """A predictor's answer for some points."""
 
-    best: Ints  # -1 for no answer
+    best: Ints  # the class, or -1 for no answer
     chances: Floats  # of each class
     support: Ints  # how many labels each class rests on
-    near: Ints  # the nearest vertices
+    near: Ints  # the nearest vertices, or -1
     cell_of: Ints  # a cell near each vertex, which the quantizer keeps up to date
+    strays: int  # points that a rebuilt graph would reach better
+
+
+class Reasons(NamedTuple):
+    """The labelled points behind one answer, as slots of the memory, which may repeat."""
+
+    slots: Longs
+    weights: Floats
 
 
 def no_ballot(count: int) -> Ballot:
     none = np.zeros(0, np.int32)
     best, chances = np.full(count, -1, np.int32), np.zeros((count, 0), np.float32)
-    return Ballot(best, chances, none, np.zeros((count, 0), np.int32), none)
+    return Ballot(best, chances, none, np.zeros((count, 0), np.int32), none, 0)

@@ -22,7 +22,7 @@ class Ridge(NamedTuple):
 
 @inner
 def condition(covariance: Doubles, direction: Doubles, gain: Doubles) -> None:
-    """Narrow `covariance` by one measurement along `direction`, and put its Kalman gain in `gain`."""
+    """Narrow `covariance` by one measurement along `direction`, and fill in its Kalman `gain`."""
     size = len(covariance)
     for i in range(size):
         gain[i] = 0

@@ -58,10 +58,13 @@ def encoded(space: Space, rows: Doubles) -> tuple[Floats, Floats]:
 def decoded(space: Space, codes: Floats) -> Doubles:
     """Rows that have these codes: the rows that were encoded, but for what a basis lost."""
     codes = codes[:, : space.dimensions]
-    tamed = (product(codes, space.basis.T) if space.basis.size else codes) / space.gain.astype(
-        float
-    )
-    return space.centre + (tamed + tamed * np.abs(tamed) / 2) / space.scale
+    tamed = (product(codes, space.basis.T) if space.basis.size else codes) / space.gain
+    rows: Doubles = space.centre + (tamed + tamed * np.abs(tamed) / 2) / space.scale
+    return rows
+
+
+def recoded(old: Space, new: Space, codes: Floats) -> Floats:
+    return codes.copy() if old is new else encoded(new, decoded(old, codes))[0]
 
 
 @inner

@@ -33,7 +33,7 @@ def first_trust() -> Trust:
 
 
 @inner
-def combine(trust: Trust, opinions: Floats, support: Ints, chances: Floats, best: Ints) -> None:
+def combine(weights: Doubles, opinions: Floats, support: Ints, chances: Floats, best: Ints) -> None:
     """Each point's class probabilities and likeliest class. A class with no `support` gets none."""
     experts, count, _ = opinions.shape
     classes = chances.shape[1]
@@ -41,7 +41,7 @@ def combine(trust: Trust, opinions: Floats, support: Ints, chances: Floats, best
         for column in range(classes):
             chances[row, column] = 0 if support[column] else -1e30
         for expert in range(experts):
-            weight = np.float32(trust.weights[expert])
+            weight = np.float32(weights[expert])
             for column in range(classes):
                 chances[row, column] += weight * opinions[expert, row, column]
         top, best[row] = np.float32(-1e29), -1
@@ -67,9 +67,10 @@ def _exp(value: np.float32) -> np.float32:
 
 
 @kernel
-def judge(trust: Trust, opinions: Floats, chances: Floats, taught: int) -> None:
+def judge(
+    weights: Doubles, covariance: Doubles, opinions: Floats, chances: Floats, taught: int
+) -> None:
     """Update the weights by the label of one point, with an online Newton step on its log loss."""
-    weights, covariance = trust
     experts = len(weights)
     expected, direction, gain = np.zeros(experts), np.empty(experts), np.empty(experts)
     for i in range(experts):

@@ -26,8 +26,12 @@ class Window(msgspec.Struct):
     by_id: Index = msgspec.field(default_factory=empty_index)
     by_content: Index = msgspec.field(default_factory=empty_index)  # id and features together
 
+    def room(self) -> int:
+        """How many points fit before the ring's end."""
+        return self.capacity - self.count % self.capacity
+
     def admit(self, ids: list[Id], keys: Keys, rows: Doubles) -> tuple[int, int]:
-        """Number the rows up to the first that is a repeat. They must not pass the ring's end.
+        """Number the rows up to the first that is a repeat. There must be `room` for them.
 
         Returns how many that is, and how many of them reuse the id of another point.
         """
@@ -58,7 +62,7 @@ class Window(msgspec.Struct):
         return int(self.by_id.keys[number % len(self.by_id.keys)])
 
     def open(self, numbers: Longs) -> Bools:
-        """Which of these points can be asked about: unlabelled, and still the one that its id means."""
+        """Which points can be asked about: unlabelled, and still the ones that their ids mean."""
         return _open(self.by_id, self.verdicts, numbers, self.count, self.capacity)
 
     def holds(self, number: int) -> bool:

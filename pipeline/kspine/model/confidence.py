@@ -1,0 +1,54 @@
+"""Which points are novel, and how sure an answer is."""
+
+import numpy as np
+
+from kspine.arrays import quantile
+from kspine.graph.neighbours import nearest
+from kspine.jit import Bools, Doubles, Floats, Ints, inner
+from kspine.model.cells import Cells
+
+NOVELTY = 1.5  # times the distance within which nearly every point has a neighbour
+
+
+def usual_loss(lost: Floats) -> float:
+    """Doubled, because a basis loses less of the sample that it was fitted to."""
+    return 2 * quantile(lost[np.isfinite(lost)], 0.95)
+
+
+def usual_gap(cells: Cells, sample: Floats) -> float:
+    """From the spacing of the centres or of the sample's points, whichever is wider."""
+    centres = np.ascontiguousarray(cells.centres.points[:, : cells.size].T)
+    spacings = (
+        quantile(nearest(points[:: 1 + len(points) // 256].copy(), points, 2)[1][:, -1], 0.95)
+        for points in (centres, sample)
+    )
+    return NOVELTY**2 * max(spacings)
+
+
+@inner
+def judge_answers(
+    best: Ints,
+    chances: Floats,
+    support: Ints,
+    far: Floats,
+    gap: float,
+    confidence: Doubles,
+    novel: Bools,
+) -> int:
+    """Fill in `confidence` and `novel`, and return how many are novel.
+
+    Confidence is the best class's chance, times the chance that the true class has a label at
+    all. That is low while many classes have only one (as in the Good-Turing estimate), and for a
+    point whose squared distance `far` is beyond the usual `gap`.
+    """
+    labels, lonely, strange = 0, 0, 0
+    for count in support:
+        labels, lonely = labels + count, lonely + (count == 1)
+    known = labels / (labels + 1 + lonely / 2)
+    for row in range(len(best)):
+        confidence[row] = chances[row, best[row]] * known if best[row] >= 0 else 0
+        novel[row] = far[row] > gap
+        if novel[row]:
+            confidence[row] *= min(gap / far[row], 0.5)
+            strange += 1
+    return strange

@@ -1,0 +1,49 @@
+"""The labelled points that a prediction came from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kspine.jit import Doubles
+from kspine.model.engine import Engine
+from kspine.model.table import Id, Label
+
+
+class Evidence(NamedTuple):
+    """A labelled point, and its part in one prediction."""
+
+    id: Id
+    label: Label
+    weight: float  # its share of the graph's vote
+    distance: float  # from the predicted point, in the model's own metric
+    features: Doubles  # in the order of the model's columns
+
+
+def explain(engine: Engine, classes: list[Label], row: Doubles, limit: int) -> list[Evidence]:
+    """The `limit` weightiest. One of them always has the predicted label.
+
+    Where the advisers overrule the graph, that is the nearest point with the label, at weight 0.
+    """
+    predictor, memory = engine.ready(), engine.memory
+    best = engine.answer(row, learn=False).classes[0]
+    if predictor is None or best < 0 or limit < 1:
+        return []
+    code, context, _ = engine.prepare(row, learn=False)
+    slots, reasons = predictor.counting, predictor.reasons(code, context, engine.history.points)
+    weights = np.bincount(*reasons, minlength=memory.size)[slots]
+    offsets = predictor.place(memory.codes[slots]) - predictor.place(code)
+    distances, taught = np.linalg.norm(offsets, axis=1), memory.facts["taught"][slots]
+    ranked = np.lexsort((distances, -weights))
+    shown = ranked[weights[ranked] > 1e-4][:limit].tolist()
+    if best not in taught[shown]:
+        shown = [*shown[: limit - 1], ranked[taught[ranked] == best][0]]
+    return [
+        Evidence(
+            memory.ids[slots[at]],
+            classes[taught[at]],
+            float(weights[at]),
+            float(distances[at]),
+            memory.rows[slots[at]].copy(),
+        )
+        for at in shown
+    ]

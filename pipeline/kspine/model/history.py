@@ -1,0 +1,133 @@
+"""What is kept of the points' features: a sample of raw rows, and a short code for each lately."""
+
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from kspine.arrays import resized, room_for
+from kspine.jit import Doubles, Floats, Ints, Longs, inner
+from kspine.model.space import Space, decoded, recoded
+
+# Shelf s of the sample takes one point in 2 ** (s + 1), so each reaches twice as far back as the
+# last. The sample holds all of the stream's first points, and after that always the latest.
+SHELVES, SHELF = 8, 128
+SAMPLE = SHELVES * SHELF
+CONTEXT_STEP = 8  # points that share one stored context
+
+
+class Ring(NamedTuple):
+    """Entry n is at n % len(epochs), as a code in the space of its epoch."""
+
+    codes: Floats
+    epochs: Ints
+
+    def with_room(self, entries: int, width: int) -> "Ring":
+        codes = resized(self.codes, entries, max(width, self.codes.shape[1]))
+        return Ring(codes, resized(self.epochs, entries))
+
+
+class History(msgspec.Struct):
+    """An epoch's space lasts as long as the codes that were made in it."""
+
+    window: int
+    spaces: dict[int, Space]
+    epoch: int
+    rows: Doubles
+    numbers: Longs  # of the sample's rows
+    codes: Ring
+    contexts: Ring
+    points: int = 0
+
+    @classmethod
+    def start(cls, window: int, space: Space) -> Self:
+        ring = Ring(np.zeros((0, space.dimensions), np.float32), np.zeros(0, np.int32))
+        return cls(window, {0: space}, 0, np.zeros((0, 0)), np.zeros(0, np.int64), ring, ring)
+
+    @property
+    def space(self) -> Space:
+        return self.spaces[self.epoch]
+
+    def sample(self) -> tuple[Doubles, Longs]:
+        """The sample's rows and their numbers."""
+        return self.rows[: self.points], self.numbers[: self.points]
+
+    def add(self, rows: Doubles, codes: Floats, contexts: Floats) -> None:
+        first, self.points = self.points, self.points + len(rows)
+        if len(self.rows) < min(self.points, SAMPLE) or rows.shape[1] > self.rows.shape[1]:
+            room = room_for(self.points, SAMPLE)
+            self.rows = resized(self.rows, room, rows.shape[1], fill=np.nan)
+            self.numbers = resized(self.numbers, room)
+        if len(self.codes.epochs) < min(self.points, self.window):
+            self._fit_rings()
+        _shelve(self.rows, self.numbers, rows, first)
+        _write(*self.codes, codes, first, 1, self.epoch)
+        _write(*self.contexts, contexts, first, CONTEXT_STEP, self.epoch)
+
+    def begin_epoch(self, space: Space, sample_codes: Floats) -> None:
+        """Code new points in `space`. The points of the sample move over to it at no loss."""
+        self.epoch += 1
+        self.spaces[self.epoch] = space
+        if space.dimensions > self.codes.codes.shape[1]:
+            self._fit_rings()
+        numbers = self.sample()[1]
+        held = numbers >= self.points - self.window
+        self.codes.codes[numbers[held] % self.window, : space.dimensions] = sample_codes[held]
+        self.codes.epochs[numbers[held] % self.window] = self.epoch
+        oldest = self.contexts.epochs[: -(-self.points // CONTEXT_STEP)].min()
+        oldest = min(oldest, self.codes.epochs[: self.points].min())
+        self.spaces = {epoch: old for epoch, old in self.spaces.items() if epoch >= oldest}
+
+    def row(self, number: int) -> Doubles:
+        """A point of the window, as a row of one. It is exact while the sample has it."""
+        if self.numbers[slot := _slot(number)] == number:
+            return self.rows[slot : slot + 1]
+        slot = number % self.window
+        return decoded(self.spaces[self.codes.epochs[slot]], self.codes.codes[slot : slot + 1])
+
+    def context(self, number: int) -> Floats:
+        """The context of a point of the window, as a row of one in the current space."""
+        slot = number // CONTEXT_STEP % len(self.contexts.epochs)
+        old = self.spaces[self.contexts.epochs[slot]]
+        return recoded(old, self.space, self.contexts.codes[slot : slot + 1, : old.dimensions])
+
+    def _fit_rings(self) -> None:
+        room, width = room_for(self.points, self.window), self.space.dimensions
+        self.codes = self.codes.with_room(room, width)
+        self.contexts = self.contexts.with_room(room // CONTEXT_STEP + 2, width)
+
+
+@inner
+def _slot(number: int) -> int:
+    """Where a point goes in the sample. A hash picks, so a periodic stream is sampled evenly."""
+    if number < SAMPLE:
+        return number
+    mixed = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits, shelf = np.int64(mixed >> np.uint64(32)), 0
+    while shelf < SHELVES - 1 and bits >> shelf & 1:
+        shelf += 1
+    return int(shelf * SHELF + (bits >> SHELVES) % SHELF)
+
+
+@inner
+def _shelve(held: Doubles, numbers: Longs, rows: Doubles, first: int) -> None:
+    for row in range(len(rows) - 1, -1, -1):  # backwards, so that each slot is written once
+        slot = _slot(first + row)
+        if numbers[slot] <= first + row:
+            numbers[slot] = first + row
+            for feature in range(rows.shape[1]):
+                held[slot, feature] = rows[row, feature]
+
+
+@inner
+def _write(ring: Floats, epochs: Ints, codes: Floats, first: int, step: int, epoch: int) -> None:
+    """Store the last of the codes in each run of `step` points."""
+    slot, left = first // step % len(epochs), step - first % step
+    for row in range(len(codes)):
+        left -= 1
+        if left == 0 or row == len(codes) - 1:
+            for feature in range(codes.shape[1]):
+                ring[slot, feature] = codes[row, feature]
+            epochs[slot] = epoch
+            slot, left = slot + 1 if slot + 1 < len(epochs) else 0, step

@@ -1,0 +1,177 @@
+"""The papers' predictors as they were written, on the centres, with no learnt metric."""
+
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from kspine.arrays import quantile, resized
+from kspine.graph.harmonic import harmonic_solution
+from kspine.graph.neighbours import nearest, neighbour_graph
+from kspine.graph.search import Marks, mark, nearest_mark, unmarked
+from kspine.graph.trees import Edges, draw_spines
+from kspine.jit import Doubles, Floats, Ints, Longs, kernel
+from kspine.model.committee import DEGREE
+from kspine.model.predictor import Ballot, Ground, Reasons
+
+RECORD = 50  # labels over which the textbook predictor's accuracy is measured
+GAMMA = 1.0  # the weight of each point's edge to the sink, with 1 for an identical point's
+# Similarity is exp(-d² / (2 sigma²)), with 2 sigma² this share of the median squared distance
+# from a vertex to its last neighbour.
+WIDTH = 0.2
+EPSILON = 1e-8  # a point with no greater similarity to any vertex is an outlier
+
+
+class _OnCentres(msgspec.Struct):
+    """The centres as they were at the last rebuild, and the labels since."""
+
+    centres: Floats
+    cell_of: Ints
+    usual_step: float  # nine in ten centres have another within this squared distance
+    classes: Ints  # of the labels, oldest first
+    counting: Longs  # where the memory keeps each
+
+    full = outdated = False
+
+    @property
+    def vertices(self) -> int:
+        return len(self.centres)
+
+    def place(self, codes: Floats) -> Floats:
+        return codes
+
+    def _note(self, taught: int, slot: int) -> None:
+        self.classes = np.append(self.classes, np.int32(taught))
+        self.counting = np.append(self.counting, slot)
+
+    def _ballot(self, chances: Doubles, near: Ints, distances: Floats) -> Ballot:
+        best = np.where(chances.any(axis=1), chances.argmax(axis=1), -1).astype(np.int32)
+        support = np.bincount(self.classes).astype(np.int32)
+        strays = int(np.count_nonzero(distances[:, 0] > self.usual_step))
+        return Ballot(best, chances.astype(np.float32), support, near, self.cell_of, strays)
+
+
+def _shared(ground: Ground) -> tuple[Edges, tuple[Floats, Ints, float, Ints, Longs]]:
+    """The centres' graph, and the fields of `_OnCentres`."""
+    centres = np.ascontiguousarray(ground.cells.centres.points[:, : ground.cells.size].T).copy()
+    edges, distances = neighbour_graph(centres, DEGREE)
+    step = quantile(distances[:, min(1, len(centres) - 1)], 0.9)
+    cell_of = np.arange(len(centres), dtype=np.int32)
+    return edges, (centres, cell_of, step, ground.classes, ground.slots)
+
+
+class Textbook(_OnCentres, tag="spine"):
+    """A label goes to its point's nearest centre, where the latest wins. A point takes the label
+    that is fewest hops from its nearest centre along one spine.
+    """
+
+    places: Ints
+    marks: Marks
+    accuracy: float  # lately: the paper gives no probabilities, so this is every answer's
+    scored: int
+
+    @classmethod
+    def build(cls, ground: Ground, before: Any) -> Self:
+        edges, shared = _shared(ground)
+        spine = draw_spines(edges, 1, ground.rng)
+        record = (before.accuracy, before.scored) if before else (0.5, 2)
+        built = cls(*shared, spine.place[0], unmarked(spine, hops=True), *record)
+        built._mark(ground.labelled, 0)
+        return built
+
+    def vote(self, codes: Floats, _contexts: Floats, _first: int, _in_turn: bool) -> Ballot:
+        near, distances = nearest(codes, self.centres, 1)
+        known = np.bincount(self.classes) > 0
+        guess = 1 / known.sum()
+        margin = max(self.accuracy - guess, 0.01) / max(1 - guess, 0.01)
+        chances = np.tile(known * guess * (1 - margin), (len(codes), 1))
+        chances[np.arange(len(codes)), self.classes[self._search(near)]] += margin
+        return self._ballot(chances, near, distances)
+
+    def learn(self, code: Floats, _context: Floats, taught: int, _number: int, slot: int) -> None:
+        right = self.classes[self._search(nearest(code, self.centres, 1)[0])[0]] == taught
+        self.scored = min(self.scored + 1, RECORD)
+        self.accuracy += (float(right) - self.accuracy) / self.scored
+        self._mark(code, len(self.classes))
+        self._note(taught, slot)
+
+    def reasons(self, code: Floats, _context: Floats, _number: int) -> Reasons:
+        labels = self._search(nearest(code, self.centres, 1)[0])
+        return Reasons(self.counting[labels], np.ones(1, np.float32))
+
+    def _search(self, near: Ints) -> Longs:
+        return _nearest_labels(self.marks, self.places[near[:, 0]])
+
+    def _mark(self, codes: Floats, first: int) -> None:
+        places = self.places[nearest(codes, self.centres, 1)[0][:, 0]]
+        for label, place in enumerate(places.tolist(), first):
+            mark(self.marks, 0, place, label)
+
+
+@kernel
+def _nearest_labels(marks: Marks, places: Ints) -> Longs:
+    labels = np.empty(len(places), np.int64)
+    for row in range(len(places)):
+        labels[row] = marks.source[0, nearest_mark(marks, 0, places[row])]
+    return labels
+
+
+class Harmonic(_OnCentres, tag="harmonic"):
+    """The vertices are the centres, with their multiplicities, and then the labelled points.
+
+    A new point takes the mean of its neighbours' scores, as one more vertex would. An outlier
+    gets no answer. After a label, the graph is solved again when it is next used.
+    """
+
+    multiplicities: Doubles
+    labelled: Floats
+    scores: Doubles | None = None
+    width: float = 1.0
+
+    @classmethod
+    def build(cls, ground: Ground, _before: Any) -> Self:
+        masses = ground.cells.facts["mass"][: ground.cells.size].copy()
+        return cls(*_shared(ground)[1], masses, ground.labelled)
+
+    def vote(self, codes: Floats, _contexts: Floats, _first: int, _in_turn: bool) -> Ballot:
+        if self.scores is None:
+            self.scores = self._solve(self.classes)
+        near, distances, weights = self._neighbours(codes)
+        chances = np.zeros((len(codes), self.scores.shape[1]))
+        for rank in range(near.shape[1]):  # in this order, whatever the number of rows
+            chances += weights[:, rank, None] * self.scores[near[:, rank]].clip(min=0)
+        chances /= chances.cumsum(axis=1)[:, -1:] + 1e-300
+        return self._ballot(chances, np.where(near < self.vertices, near, np.int32(-1)), distances)
+
+    def learn(self, code: Floats, _context: Floats, taught: int, _number: int, slot: int) -> None:
+        self.labelled, self.scores = np.concatenate([self.labelled, code]), None
+        self._note(taught, slot)
+
+    def reasons(self, code: Floats, _context: Floats, _number: int) -> Reasons:
+        """Solved with a class for each label: the chance that a random walk ends at it."""
+        scores = self._solve(np.arange(len(self.classes), dtype=np.int32))
+        near, _, weights = self._neighbours(code)
+        shares = (weights[0, :, None] * scores[near[0]]).sum(axis=0)
+        return Reasons(self.counting, (shares / (shares.sum() + 1e-300)).astype(np.float32))
+
+    def _vertices(self) -> tuple[Floats, Doubles]:
+        points = np.concatenate([self.centres, self.labelled])
+        return points, resized(self.multiplicities, len(points), fill=1)
+
+    def _similarities(self, distances: Floats) -> Doubles:
+        similarities = np.exp(-distances.astype(float) / self.width)
+        return np.where(similarities > EPSILON, similarities, 0)
+
+    def _neighbours(self, codes: Floats) -> tuple[Ints, Floats, Doubles]:
+        points, multiplicities = self._vertices()
+        near, distances = nearest(codes, points, DEGREE)
+        return near, distances, self._similarities(distances) * multiplicities[near]
+
+    def _solve(self, classes: Ints) -> Doubles:
+        points, multiplicities = self._vertices()
+        edges, distances = neighbour_graph(points, DEGREE)
+        self.width = WIDTH * quantile(distances[:, -1], 0.5) + 1e-9
+        lengths = np.square(points[edges.tails] - points[edges.heads]).sum(axis=1)
+        edges = edges._replace(weights=self._similarities(lengths))
+        classes = np.concatenate([np.full(self.vertices, -1, np.int32), classes])
+        return harmonic_solution(edges, multiplicities, classes, GAMMA)
