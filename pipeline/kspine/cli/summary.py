@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
+from rich.console import Console
 from rich.text import Text
 
 from kspine.cli.terminal import console, printable
@@ -38,6 +39,8 @@ class Summary:
     def _lines(self, source: Source, outcome: Outcome) -> Iterator[Line]:
         again = f" ({outcome.replayed:,} learnt in an earlier run)" if outcome.replayed else ""
         yield "Rows", f"{outcome.rows:,}{again}"
+        if outcome.relabelled:
+            yield "Relabelled", f"{outcome.relabelled:,}; the accuracy below is of the first pass"
         column = f" (column {source.table.label!r})" if source.table and source.table.label else ""
         now = self._counts()
         new = Counter({name: count - self._before[name] for name, count in now.items()})
@@ -45,7 +48,7 @@ class Summary:
         taught = new["labels"] + new["withdrawals"] + new["corrections"]
         yield "Labels", f"{taught:,}{column}"
         if source.table:
-            yield from _columns(source.table)
+            yield from columns(source.table)
         for name, stream in list(self._streams.items())[:STREAMS_SHOWN]:
             if len(self._streams) > 1:
                 yield "Stream", name
@@ -64,17 +67,20 @@ class Summary:
                 yield title, f"{count:,} ({meaning})"
         for note in (source.table.notes if source.table else []) + outcome.notes:
             yield "Note", note
+        if outcome.questions:
+            yield "Questions", outcome.questions
 
 
-def show(lines: Iterable[Line]) -> None:
-    """Titled lines on standard error."""
-    screen, rows = console(), list(lines)
-    width = max(len(title) for title, _ in rows) + 2
+def show(lines: Iterable[Line], screen: Console | None = None) -> None:
+    """Titled lines, by default on standard error."""
+    screen, rows = screen or console(), list(lines)
+    width = max((len(title) for title, _ in rows), default=0) + 2
     for title, text in rows:
         screen.print(Text.assemble((title.ljust(width), "bold"), printable(text)))
 
 
-def _columns(table: Encoder) -> Iterator[Line]:
+def columns(table: Encoder) -> Iterator[Line]:
+    """Which columns were used, and which were left out and why."""
     used, unused = [], []
     for name, column in table.columns.items():
         if column.kind is Kind.NUMBER:

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 import typer
@@ -13,8 +14,10 @@ from kspine.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
 BAD_INPUT = 2
+COMPILING = "kspine: compiling for this machine, which can take a minute. Later runs skip this."
 OWN_PROCESS = object()  # in the context, unless a command is called from another program
 
 
@@ -45,9 +48,46 @@ def keep_pandas_unloaded() -> None:
     sys.meta_path.remove(finder)
 
 
+def progress_bar(hidden: bool = False) -> "Progress":
+    """A bar on standard error that leaves no trace, and is drawn only on a terminal."""
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    screen = console()
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeRemainingColumn(),
+        console=screen,
+        transient=True,
+        redirect_stdout=False,
+        disable=hidden or not screen.is_terminal,
+    )
+
+
+@cache
+def announce_compiling() -> None:
+    """From now on, say once if a kernel has to be compiled. One that is on disk sends no event."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                print(COMPILING, file=sys.stderr, flush=True)  # a progress bar makes way for this
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+
+
 @contextmanager
 def refusals() -> Iterator[None]:
-    """End with a message, not a traceback, on what the user can put right."""
+    """Around a command's work: end with a message, not a traceback, on what the user can put
+    right, and explain a wait for the compiler."""
+    announce_compiling()
     try:
         yield
     except BrokenPipeError:

@@ -12,7 +12,9 @@ from kspine.errors import InputError
 from kspine.files.labels import GivenLabels, read_labels
 from kspine.files.ledger import Visit
 from kspine.files.options import Options
+from kspine.files.questions import Questions
 from kspine.files.reader import Batch, Source, is_pipe, opened, read
+from kspine.files.relabel import labels_by_id, relabelled
 from kspine.files.sheet import listed, peek
 from kspine.files.state import Memory
 from kspine.files.writer import Writer, writing
@@ -41,21 +43,32 @@ class Outcome:
     rows: int = 0
     replayed: int = 0  # of the rows: those that an earlier run had learnt
     rejected: int = 0
+    relabelled: int = 0  # rows of the second pass
+    questions: str = ""  # what was asked, in words
     notes: list[str] = field(default_factory=list)
 
 
 class Job:
     def __init__(
-        self, path: Path, options: Options, labels: Path | None, memory: Memory, source: Source
+        self,
+        path: Path,
+        options: Options,
+        labels: Path | None,
+        memory: Memory,
+        source: Source,
+        questions: Questions | None = None,
+        relabel: bool = False,
     ) -> None:
         """Prepare to run `source`, which was opened from `path` with the memory's schema."""
         self._path, self._options, self._memory, self._source = path, options, memory, source
-        self._live = is_pipe(path)
+        self._live, self._questions, self._relabel = is_pipe(path), questions, relabel
+        self.progress = source.progress  # of the pass under way
         self._given = read_labels(labels, options, source.numbered) if labels else GivenLabels()
+        self._all_given = self._given.all
         recorded = memory.folder is not None and not self._live
         self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
         self.outcome = Outcome()
-        if not (memory.streams or self._given or self._has_labels()):
+        if not (questions or memory.streams or self._given or self._has_labels()):
             raise InputError(f"{source.name}: {self._why_no_labels(labels)}")
         if recorded and memory.ledger.entries:
             with self._again() as events:
@@ -82,12 +95,35 @@ class Job:
                         saved, unsaved = time.monotonic(), False
                     yield rejects
                 self._teach(self._given.take(lambda _: True))
+                if self._relabel:
+                    yield from self._second_pass(writer)
+                self._ask()
         except (Stopped, InputError, OSError) as error:
             # A file can be run again from its last save, but what a pipe has sent is gone.
             if self._live or isinstance(error, Stopped):
-                self._save()
+                try:
+                    if self._live and isinstance(error, Stopped):  # how an endless pipe ends
+                        self._ask()
+                finally:
+                    self._save()
             raise
         self._save()  # after the output: a crash between the two repeats the run, losing nothing
+
+    def _second_pass(self, writer: Writer) -> Iterator[list[Reject]]:
+        by_id = labels_by_id(self._reread, self._all_given)
+        with self._reread() as source:
+            self.progress = source.progress
+            for answers in relabelled(source, self._memory.streams, by_id):
+                writer.write(answers)
+                self.outcome.relabelled += sum(len(some.ids) for some in answers)
+                yield []
+
+    def _ask(self) -> None:
+        """Comes before the last save, which keeps the questions answerable."""
+        if self._questions:
+            reread = None if self._live else self._reread
+            streams = self._memory.streams
+            self.outcome.questions = self._questions.write(streams, self._all_given, reread)
 
     def _save(self) -> None:
         self._visit.record()
@@ -102,7 +138,7 @@ class Job:
                 raise InputError(f"{result.place}: {result.reason}")
             else:
                 rejects.append(result)
-        if answers:
+        if answers and not self._relabel:
             writer.write(answers)
         self.outcome.rows += sum(len(some.ids) for some in answers)
         self.outcome.rejected += len(rejects)
@@ -161,8 +197,20 @@ class Job:
             with suppress(InputError):
                 yield from source.events()
 
-        with read(self._path, self._options, copy.deepcopy(self._memory.schema)) as source:
+        with self._reread() as source:
             yield events()
+
+    @contextmanager
+    def _reread(self) -> Iterator[Source]:
+        """The file from its start, with the ids that this run gives its rows."""
+
+        def renumbered(item: Event | Reject) -> Event | Reject:
+            if isinstance(item, Event) and isinstance(item.ids, range):
+                return replace(item, ids=self._visit.numbers(item.ids))
+            return item
+
+        with read(self._path, self._options, copy.deepcopy(self._memory.schema)) as source:
+            yield replace(source, batches=(list(map(renumbered, one)) for one in source.batches))
 
     def _has_labels(self) -> bool:
         if self._source.table and self._source.table.label is None:
@@ -182,7 +230,8 @@ class Job:
         if labels:
             why += f"; {labels} has none"
         columns = f" The columns: {listed(table.names)}" if table else ""
-        return f"{why}. Give --label COLUMN, --labels FILE or --state DIR.{columns}"
+        ways = "Give --label COLUMN, --labels FILE or --state DIR, or start with --questions FILE"
+        return f"{why}. {ways}.{columns}"
 
     def _names_streams(self) -> tuple[Iterator[Batch], bool]:
         """Whether the output needs a column for the stream, which its header has to tell."""

@@ -16,8 +16,13 @@ from kspine.model.table import Id, Label
 from kspine.stream.events import DEFAULT_STREAM, Event, Labels, Points, Reject
 from kspine.stream.spelling import identity
 
-_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True)
-_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False)
+# A column that overrules the id, since its mark keeps a spreadsheet from making 7 of 007.
+EXACT_ID, EXACT_MARK = "exact id", "id:"
+
+# A spreadsheet saves truth values in its own language.
+_YES = ("true", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero")
+_NO = ("false", "no", "n", "0", "0.0", "", "falsch", "faux", "falso")
+_TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 
 @dataclass(slots=True)
@@ -38,6 +43,7 @@ class GivenLabels:
                 self._pending[event.stream][str(point)] = _Pending(one)
                 digest.update(repr((one.stream, str(point), one.labels, one.asked)).encode())
         self.digest = digest.hexdigest()
+        self.all = [one.event for pending in self._pending.values() for one in pending.values()]
 
     def __len__(self) -> int:
         return sum(map(len, self._pending.values()))
@@ -115,8 +121,8 @@ def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
         return next(filter(None, named), None)
 
     point, label = column("id", options.id), column("label", options.label)
-    asked, stream = column("asked"), column("stream")
-    rest = [name for name in names if name not in (point, label, asked, stream)]
+    asked, stream, exact = column("asked"), column("stream"), column(EXACT_ID)
+    rest = [name for name in names if name not in (point, label, asked, stream, exact)]
     if len(rest) == (point is None) + (label is None):  # by position: the id, then the label
         point, label = point or rest.pop(0), label or rest.pop(0)
     if point is None or label is None:
@@ -127,6 +133,9 @@ def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
         try:
             with in_column(point):
                 ids = cells.read_ids(block.columns[point])
+            if exact:
+                marked = cells.trimmed(block.columns[exact]).fill_null("").to_pylist()
+                ids = [a.removeprefix(EXACT_MARK) or b for a, b in zip(marked, ids, strict=True)]
             with in_column(label):
                 labels = cells.read_labels(block.columns[label])
             yield from _labels(file, ids, labels, _asked(block, asked), _streams(block, stream))

@@ -4,9 +4,10 @@ A file is known by the values in its rows, not by its name or its bytes: it is s
 it has been moved, saved with another separator, given more labels or appended to.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -123,15 +124,17 @@ class Visit:
         """The event in parts, with their final ids, and whether each was learnt before."""
         if self._tally:
             self._tally.add(event)
-        at, size = self._rows, len(event.ids)
-        self._rows += size
-        for start, stop, first in self._spans():
-            low, high = max(start, at), min(stop, at + size)
-            if low < high:
-                part = event if high - low == size else event.cut(low - at, high - at)
-                if self._numbered:
-                    part = replace(part, ids=range(first + low - start, first + high - start))
-                yield part, low < self._known.rows
+        at = self._rows
+        self._rows += len(event.ids)
+        for rows, ids in self._parts(at, self._rows):
+            whole = len(rows) == len(event.ids)
+            part = event if whole else event.cut(rows.start - at, rows.stop - at)
+            yield replace(part, ids=ids) if self._numbered else part, rows.start < self._known.rows
+
+    def numbers(self, rows: range) -> Sequence[int]:
+        """The ids that `admit` gives to these rows of a file that has none of its own."""
+        spans = [ids for _, ids in self._parts(rows.start, rows.stop)]
+        return spans[0] if len(spans) == 1 else list(chain(*spans))
 
     def record(self) -> None:
         """Bring the ledger up to the rows admitted so far, all of which must have been learnt."""
@@ -149,6 +152,12 @@ class Visit:
                 if entry.numbers[0] == numbers[0] and entry.points != now.points
             ]
             self._ledger.entries = [*others, *versions[1 - MAX_VERSIONS :], now][-MAX_ENTRIES:]
+
+    def _parts(self, begin: int, end: int) -> Iterator[tuple[range, range]]:
+        """These rows in runs that are numbered without a gap, each with its numbers."""
+        for start, stop, first in self._spans():
+            if (low := max(start, begin)) < (high := min(stop, end)):
+                yield range(low, high), range(first + low - start, first + high - start)
 
     def _spans(self) -> list[tuple[int, int, int]]:
         stops = [start for start, _ in self._numbers[1:]] + [2**63]

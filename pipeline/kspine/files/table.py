@@ -53,6 +53,7 @@ class Encoder:
         self.columns: dict[str, Column] = {}  # by this file's names
         self._notations: dict[str, cells.Notation] = {}
         self.rows = 0
+        self._latest: dict[str, Array] = {}
         ahead, self._blocks = peek(
             sheet.blocks, lambda ahead, quiet: quiet or sum(b.size for b in ahead) >= SAMPLE_ROWS
         )
@@ -79,6 +80,15 @@ class Encoder:
             for start in range(0, block.size, size):
                 yield from self._until_bad(block.cut(start, start + size))
         self._check_ending(last)
+
+    def written(self, row: int) -> dict[str, object]:
+        """A row of the latest batch as the file has it, without its id and its label."""
+        roles = {fold(name) for name in (self.id, self.label) if name}
+        return {
+            name: column[row : row + 1].cast(pa.string())[0].as_py()
+            for name, column in self._latest.items()
+            if fold(name) not in roles and kinds.is_readable(column)
+        }
 
     def _width(self, block: Block) -> int:
         """The most features that a block's rows can have."""
@@ -181,6 +191,7 @@ class Encoder:
                 yield from self._until_bad(block.cut(0, bad.row))
             raise InputError(f"{block.place(bad.row)}, {bad}") from bad
         self.rows += block.size
+        self._latest = block.columns
         yield [points]
 
     def _points(self, block: Block) -> Points:

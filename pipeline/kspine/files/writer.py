@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +22,32 @@ from kspine.stream.spelling import spelt
 
 _JSON = (".jsonl", ".ndjson")
 _NOT_WRITTEN = (".parquet", ".npy", ".npz", ".arff", ".xlsx", ".gz", ".json")
+
+
+def lines(columns: Sequence[Array], separator: str) -> bytes:
+    """Columns of numbers or of cells, as rows of text."""
+    rows = pc.binary_join_element_wise(*(one.cast(pa.string()) for one in columns), separator)
+    whole = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
+    return bytes(whole[0].as_buffer()) + b"\n"
+
+
+def text_cells(values: Iterable[Label | None]) -> Array:
+    """Cells that stay text in a spreadsheet. None is an empty one."""
+    return _safe(["" if value is None else spelt(value) for value in values])
+
+
+def label_cells(labels: Sequence[Label | None]) -> Array:
+    """Cells that read back as these labels, even a class named NA."""
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    texts = text_cells(f"'{one}" if one and one in cells.NO_LABEL else one for one in codes)
+    return texts.take(np.fromiter(map(codes.__getitem__, labels), np.int32))
+
+
+def _safe(texts: list[str]) -> Array:
+    text = cells.escaped(pa.array(texts, pa.string()))
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    # Every separator is quoted, since a spreadsheet may split on another one than ours.
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
 
 
 class Writer:
@@ -57,35 +83,19 @@ class Writer:
             return b""
         columns = [
             self._ids(answers),
-            self._coded([label for some in answers for label in some.labels]),
+            label_cells([label for some in answers for label in some.labels]),
             pa.array(rounded(np.concatenate([some.confidence for some in answers]))),
             pa.array(np.concatenate([some.novel for some in answers])),
         ]
         if "stream" in self._names:
-            columns.append(self._safe([some.stream for some in answers for _ in some.ids]))
-        texts = [column.cast(pa.string()) for column in columns]
-        rows = pc.binary_join_element_wise(*texts, self._separator)
-        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
-        return bytes(whole[0].as_buffer()) + b"\n"
+            columns.append(_safe([some.stream for some in answers for _ in some.ids]))
+        return lines(columns, self._separator)
 
     def _ids(self, answers: Sequence[Predictions]) -> Array:
         spans = [some.ids for some in answers if isinstance(some.ids, range)]
         if len(spans) == len(answers):
             return pa.array(np.concatenate([np.arange(span.start, span.stop) for span in spans]))
-        return self._safe([text for some in answers for text in map(str, some.ids)])
-
-    def _coded(self, labels: list[Label | None]) -> Array:
-        codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-        texts = ["" if label is None else spelt(label) for label in codes]
-        # A class named NA must not read back as no label.
-        texts = [f"'{text}" if text and text in cells.NO_LABEL else text for text in texts]
-        return self._safe(texts).take(np.fromiter(map(codes.__getitem__, labels), np.int32))
-
-    def _safe(self, texts: list[str]) -> Array:
-        text = cells.escaped(pa.array(texts, pa.string()))
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        # Every separator is quoted, since a spreadsheet may split on another one than ours.
-        return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
+        return _safe([text for some in answers for text in map(str, some.ids)])
 
 
 @contextmanager
@@ -98,14 +108,19 @@ def writing(path: Path | None, live: bool, with_stream: bool) -> Iterator[Writer
 
 
 def check_destination(path: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output that cannot be written, or that would destroy one of the `inputs`."""
+    """Refuse a place where predictions cannot go."""
     if path.suffix.lower() in _NOT_WRITTEN:
         raise InputError(f"{path}: predictions are written as .csv, .tsv or .jsonl")
+    check_output("-o", path, inputs)
+
+
+def check_output(option: str, path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse an output that cannot be written, or that would destroy one of the `inputs`."""
     if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{path}: -o needs the name of a file, in a folder that exists")
+        raise InputError(f"{path}: {option} needs the name of a file, in a folder that exists")
     for other in inputs:
         if path.resolve() == other.resolve() or (path.is_file() and _is_same(path, other)):
-            raise InputError(f"{path}: -o would overwrite a file that this run reads")
+            raise InputError(f"{path}: {option} would overwrite a file that this run uses")
 
 
 def _is_same(path: Path, other: Path) -> bool:

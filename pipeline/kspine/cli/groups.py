@@ -1,0 +1,69 @@
+"""Options that several commands share, declared once as the fields of a dataclass."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from kspine.files.options import Decimal, Format, Options
+
+InputFile = Annotated[
+    Path,
+    Argument(
+        metavar="FILE",
+        readable=False,
+        help="CSV, TSV, JSON Lines, Parquet, ARFF, LIBSVM or NumPy; - is standard input.",
+    ),
+]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+    }
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [
+        member.replace(kind=member.KEYWORD_ONLY)
+        for name, one in own.items()
+        for member in members.get(name, {name: one}).values()
+    ]
+
+    @wraps(command)
+    def gathering(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in members[name]})
+        command(**values)
+
+    gathering.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {one.name: one.annotation for one in flat}
+    return gathering
+
+
+def _column(what: str) -> object:
+    return Option(metavar="COLUMN", help=what)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How to read a file of points."""
+
+    label: Annotated[
+        str | None, _column("The labels, by name or position from 1. Empty cells are unlabelled.")
+    ] = None
+    id: Annotated[str | None, _column("The ids. By default, rows are numbered from 0.")] = None
+    ignore: Annotated[list[str] | None, _column("Leave a column out. Can be repeated.")] = None
+    numeric: Annotated[list[str] | None, _column("Use a column as numbers.")] = None
+    categorical: Annotated[list[str] | None, _column("Use a column as categories.")] = None
+    format: Annotated[Format | None, Option(help="By default, told from the content.")] = None
+    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
+    decimal: Annotated[Decimal | None, Option(help="The mark in a number like 1,234.")] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="Of text files.")] = "utf-8"
+
+    def options(self) -> Options:
+        return Options(**{name: value for name, value in vars(self).items() if value is not None})

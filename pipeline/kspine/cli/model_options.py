@@ -1,0 +1,60 @@
+"""The options of every command that makes a model. Take them with `groups.grouped`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from typer import Option
+
+from kspine.errors import InputError
+
+if TYPE_CHECKING:
+    from kspine import Labeler
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """None is an option that was not given. The defaults and the ranges are the model's own."""
+
+    predictor: Annotated[
+        str | None, Option(metavar="NAME", help="spines (the default), spine or harmonic.")
+    ] = None
+    k: Annotated[int | None, Option(metavar="N", help="The most centres to keep.")] = None
+    growth: Annotated[
+        float | None, Option(metavar="FACTOR", help="By which the centres' radius grows.")
+    ] = None
+    window: Annotated[
+        int | None, Option(metavar="N", help="How many recent points can still be labelled by id.")
+    ] = None
+    min_confidence: Annotated[
+        float | None, Option(metavar="SHARE", help="Give no label below this, from 0 to 1.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        """Refuse a bad value at once, before any input is read or any output made."""
+        from kspine.cli.terminal import refusals
+        from kspine.model.options import Options
+
+        with refusals():
+            Options(**self._given())
+
+    def new_model(self) -> "Labeler":
+        from kspine import Labeler
+
+        return Labeler(**self._given())
+
+    def resume(self, model: "Labeler") -> Self:
+        """Apply these to a stored model, and give the options for more models like it."""
+        stored = {name: getattr(model.options, name) for name in vars(self)}
+        given = self._given()
+        if clashes := [
+            f"--{name} {value} contradicts the stored model, which has --{name} {stored[name]}"
+            for name, value in given.items()
+            if value != stored[name] and name != "min_confidence"
+        ]:
+            raise InputError(f"{'; '.join(clashes)}. Leave it out, or start a new --state")
+        if self.min_confidence is not None:
+            model.min_confidence = self.min_confidence
+        return type(self)(**stored | given)
+
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
