@@ -3,6 +3,8 @@
 import typer
 
 from kspine.cli.demo import demo
+from kspine.cli.evaluate import evaluate
+from kspine.cli.graph import graph
 from kspine.cli.run import run
 from kspine.cli.terminal import OWN_PROCESS
 
@@ -16,6 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(evaluate)
+app.command()(graph)
 app.command()(demo)
 
 
