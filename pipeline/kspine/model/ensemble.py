@@ -9,6 +9,7 @@ from kspine.arrays import quantile, resized
 from kspine.graph.neighbours import nearest, scan
 from kspine.jit import Floats, Ints, Longs, kernel
 from kspine.model.advisers import Advisers, advise, appoint, inform, with_classes
+from kspine.model.balance import class_weights, rebalance
 from kspine.model.committee import VOTERS, Committee, Tally, convene, splice, vote, weigh
 from kspine.model.frame import Frame, fit_frame, placed
 from kspine.model.horizon import Horizon, chosen, contest, recalling
@@ -30,10 +31,12 @@ class Ensemble(msgspec.Struct, tag="spines"):
     trust: Trust
     horizon: Horizon
     reach: int  # how many of the latest labels count, or 0 for all
+    cells: int
     unlabelled: int
     vertices: int
     usual_step: float  # nine in ten sample points have a vertex within this squared distance
     support: Ints  # the labelled vertices of each class
+    balance: Floats
     cell_of: Ints
     slots: Longs  # where the memory keeps each labelled vertex
 
@@ -53,6 +56,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
         committee, steps = convene(points, classes, spare, ground.rng)
         cell_of = nearest(vertices[len(heavy) :], cells.means[: cells.size], 1)[0][:, 0]
         contexts, numbers = placed(frame, ground.contexts[counting]), ground.numbers[counting]
+        support = np.bincount(classes, minlength=ground.class_count).astype(np.int32)
         return cls(
             frame=frame,
             committee=committee,
@@ -62,10 +66,12 @@ class Ensemble(msgspec.Struct, tag="spines"):
                 before and before.horizon, placed(frame, ground.labelled), ground.classes, spare
             ),
             reach=reach,
+            cells=len(heavy),
             unlabelled=unlabelled,
             vertices=len(vertices),
             usual_step=quantile(steps[len(heavy) : unlabelled], 0.9),
-            support=np.bincount(classes, minlength=ground.class_count).astype(np.int32),
+            support=support,
+            balance=class_weights(committee.tally, len(heavy), unlabelled, support),
             cell_of=resized(np.concatenate([heavy, cell_of]), room),
             slots=resized(ground.slots[counting], room - unlabelled),
         )
@@ -99,6 +105,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
         """Take in one labelled point, given as a row, with effect from the very next point."""
         if taught >= len(self.support):
             self.support = resized(self.support, taught + 1)
+            self.balance = resized(self.balance, taught + 1, fill=1)
             self.advisers = with_classes(self.advisers, taught + 1)
         _, chances, near, distances, opinions = self._poll(code, context, number, False)
         if self.support[taught]:
@@ -112,6 +119,11 @@ class Ensemble(msgspec.Struct, tag="spines"):
         self.cell_of[vertex] = self.cell_of[near[0, 0]]
         self.slots[vertex - self.unlabelled] = slot
         self.vertices += 1
+        labels = self.vertices - self.unlabelled
+        if labels % (1 + labels // 32) == 0:  # one more among many changes little
+            self.balance = class_weights(
+                self.committee.tally, self.cells, self.unlabelled, self.support
+            )
 
     def reasons(self, code: Floats, context: Floats, number: int) -> Reasons:
         """The labels that the spines took one point's vote from, with their shares of it."""
@@ -136,6 +148,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
             self.advisers,
             self.trust.weights,
             self.support,
+            self.balance,
             first,
             int(in_turn),
         )
@@ -151,6 +164,7 @@ def _poll(
     advisers: Advisers,
     trust: Any,
     support: Ints,
+    balance: Floats,
     first: int,
     step: int,
 ) -> tuple[Ints, Floats, Ints, Floats, Floats]:
@@ -162,7 +176,8 @@ def _poll(
     weigh(near, distances, weights)
     opinions = np.zeros((len(trust), count, advisers.smooth.weights.shape[1]), np.float32)
     vote(tally, near, weights, opinions[0])
-    advise(advisers, points, contexts, first, step, opinions[1:])
+    rebalance(opinions[0], balance, opinions[1])
+    advise(advisers, points, contexts, first, step, opinions[2:])
     chances, best = np.empty((count, len(support)), np.float32), np.empty(count, np.int32)
     combine(trust, opinions, support, chances, best)
     return best, chances, near, distances, opinions

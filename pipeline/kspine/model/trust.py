@@ -12,14 +12,11 @@ import numpy as np
 from kspine.jit import Doubles, Floats, Ints, inner, kernel
 from kspine.model.ridge import condition
 
-# The opinions: the spines, then the advisers smooth, trend, recent and last.
-START = np.array((2.25, 2.0, 0.5, 0.0, 0.0))
-# The first four stand in for each other, so how they share the weight is less sure than its sum.
-_RIVALS = np.array([1.0, 1.0, 1.0, 1.0, 0.0])
-DOUBT = (
-    np.diag(0.5 + 2.0 * _RIVALS + 1.0 * (1 - _RIVALS))
-    - 2.0 * np.outer(_RIVALS, _RIVALS) / _RIVALS.sum()
-)
+# The opinions: the spines, plain and balanced, then the advisers smooth, trend, recent and last.
+START = np.array([0.75, 1.75, 2.0, 0.5, 0.0, 0.0])
+# All but the last stand in for each other, so how they share the weight is less sure than its sum.
+_RIVALS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.0])
+DOUBT = 2.5 * np.eye(len(START)) - 2 * np.outer(_RIVALS, _RIVALS) / _RIVALS.sum()
 FADE = 0.001  # the share of the doubt that comes back with each label
 
 
