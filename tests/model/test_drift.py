@@ -46,3 +46,36 @@ def test_a_tenth_of_the_labels_wrong_is_shrugged_off():
     model = Labeler()
     play(model, X, given)
     assert np.mean(model.predict(X).labels == truth) > 0.97
+
+
+def test_the_order_in_which_late_labels_come_is_not_taken_for_drift():
+    X, truth = blobs(6_000, classes=6, spread=2.0)
+    rows, scores = np.arange(0, 6_000, 12), []
+    for order in rows, rows[np.argsort(truth[rows], kind="stable")]:
+        model = Labeler()
+        model.observe(range(6_000), X)
+        model.teach(order, truth[order])
+        scores.append(np.mean(model.predict(X).labels == truth))
+    assert scores[1] > scores[0] - 0.02
+
+
+def test_a_stream_sorted_by_class_teaches_every_class():
+    X, truth = blobs(6_000, classes=6, spread=2.0)
+    order, mixed, ordered = np.argsort(truth, kind="stable"), Labeler(), Labeler()
+    play(mixed, X, truth, every=12)
+    play(ordered, X[order], truth[order], every=12)
+    scores = [np.mean(model.predict(X).labels == truth) for model in (mixed, ordered)]
+    assert scores[1] > scores[0] - 0.03
+
+
+def test_runs_of_one_class_help_the_next_point_but_not_a_timeless_or_a_distant_one():
+    X, truth = blobs(12_000, classes=3, spread=3.0)
+    order = np.argsort(np.arange(12_000) // 600 * 3 + truth, kind="stable")  # runs of about 200
+    mixed, runs = Labeler(), Labeler()
+    plain = play(mixed, X, truth, every=10)[6_000:].mean()
+    assert play(runs, X[order], truth[order], every=10)[6_000:].mean() > plain + 0.08
+    assert np.mean(runs.predict(X, timeless=True).labels == truth) > plain - 0.04
+    assert (
+        np.mean(runs.observe(range(-3_000, 0), X[:3_000] + 0.01).labels == truth[:3_000])
+        > plain - 0.06
+    )

@@ -3,7 +3,9 @@
 - `smooth` is a kernel regression on a few landmarks. It averages out wrong labels and overlap.
 - `trend` is a linear model that forgets, on the point and on the mean of the points before it.
 - `recent` is a vote of the latest labels, by nearness and by age.
-- `last` is the very latest label, for as long as it is fresh.
+- `last` is the very latest label, for a few points.
+
+The last three follow time, so between rebuilds they hear only labels that come in stream order.
 """
 
 from typing import NamedTuple
@@ -12,7 +14,7 @@ import numpy as np
 
 from kspine.algebra import inverse
 from kspine.arrays import resized
-from kspine.jit import Floats, Ints, Longs, kernel
+from kspine.jit import Floats, Ints, Longs, inner, kernel
 from kspine.lanes import multiply, padded, product
 from kspine.model.ridge import Ridge, fit
 
@@ -21,26 +23,23 @@ LANDMARKS = 64
 BANDWIDTH = 2.0  # the squared distance at which the kernel has fallen to a quarter
 REACH = 3.0  # linear terms stop growing at this length, so that an outlier has no leverage
 # Prior variances of the weights, with the noise in a label as the unit.
-KERNEL_VARIANCE = 10.0
-SLOPE_VARIANCE = 3.0
-TREND_VARIANCE = 7.0
-TREND_FADE = 0.002  # a label
+KERNEL_VARIANCE, SLOPE_VARIANCE, TREND_VARIANCE = 10.0, 3.0, 7.0
+TREND_FADE = 0.0002  # a label
 TREND_REPLAY = 256  # labels that a rebuild replays into the trend
-RECENT = 32  # labels in the recent vote
-RECENT_FADE = 0.93  # a label
-FRESHNESS = 16.0  # points after which the last label counts half
+RECENT, RECENT_FADE = 32, 0.93  # labels in the recent vote, and how each counts beside the next
+LAST_FADE = 16.0  # points after which the last label counts half
+STALE = 8.0  # usual gaps between labels, after which the present is only half known
 
 
 class Advisers(NamedTuple):
     """`anchors` has a column for each landmark, then one for each recent label, newest first.
 
-    A column holds -2 times the coordinates, and `lengths` has their squared lengths.
+    A column holds -2 times the coordinates, and then the squared length.
     """
 
     anchors: Floats
-    lengths: Floats
-    recent: Ints  # the recent labels' classes, or -1
-    latest: Longs  # the number of the newest labelled point
+    classes: Ints  # of the recent labels, or -1
+    numbers: Longs  # of their points
     smooth: Ridge
     trend: Ridge
 
@@ -50,42 +49,30 @@ def appoint(
     contexts: Floats,
     classes: Ints,
     numbers: Longs,
-    columns: int,
+    class_count: int,
     rng: np.random.Generator,
 ) -> Advisers:
     """Advisers that have learnt the last of the `vertices`, which have `classes`, oldest first."""
-    points = vertices[-len(classes) :]
+    points, width = vertices[-len(classes) :], vertices.shape[1]
     # Labelled points make the best landmarks; any others make up the number.
-    others = vertices[rng.integers(len(vertices), size=LANDMARKS)]
-    landmarks = np.concatenate([points[rng.permutation(len(points))[:LANDMARKS]], others])[
-        :LANDMARKS
-    ]
-    width = landmarks.shape[1]
-    anchors = np.zeros((width, LANDMARKS + RECENT), np.float32)
-    anchors[:, :LANDMARKS] = -2 * landmarks.T
-    lengths = np.zeros(LANDMARKS + RECENT, np.float32)
-    lengths[:LANDMARKS] = np.einsum("ij,ij->i", landmarks, landmarks)
-    apart = (
-        lengths[:LANDMARKS, None] + lengths[:LANDMARKS] + product(landmarks, anchors)[:, :LANDMARKS]
-    )
-    gram = (1 + apart.astype(float).clip(min=0) / BANDWIDTH) ** -2
-    prior = np.eye(LANDMARKS + width + 1) * SLOPE_VARIANCE
+    chosen = points[rng.permutation(len(points))[:LANDMARKS]]
+    others = vertices[rng.integers(len(vertices), size=LANDMARKS - len(chosen))]
+    landmarks = np.concatenate([chosen, others])
+    lengths = np.einsum("ij,ij->i", landmarks, landmarks)
+    anchors = resized(np.vstack([-2 * landmarks.T, lengths]), width + 1, LANDMARKS + RECENT)
+
     # This prior makes regression on the landmarks the Nyström form of kernel ridge regression.
-    prior[:LANDMARKS, :LANDMARKS] = KERNEL_VARIANCE * inverse(gram + 1e-3 * np.eye(LANDMARKS))
-    size = 2 * width + 1
-    advisers = Advisers(
-        anchors,
-        lengths,
-        np.full(RECENT, -1, np.int32),
-        np.zeros(1, np.int64),
-        Ridge(np.zeros((len(prior), padded(columns)), np.float32), prior, 0.0, 0.0),
-        Ridge(
-            np.zeros((size, padded(columns)), np.float32),
-            np.eye(size) * TREND_VARIANCE,
-            TREND_FADE,
-            TREND_VARIANCE,
-        ),
-    )
+    apart = (lengths[:, None] + lengths - 2 * product(landmarks, landmarks.T)).clip(min=0)
+    gram = (1 + np.minimum(apart, apart.T).astype(float) / BANDWIDTH) ** -2
+    np.fill_diagonal(gram, 1.001)
+    prior = np.eye(LANDMARKS + width + 1) * SLOPE_VARIANCE
+    prior[:LANDMARKS, :LANDMARKS] = KERNEL_VARIANCE * inverse(gram)
+
+    columns, size = padded(class_count), 2 * width + 1
+    smooth = Ridge(np.zeros((len(prior), columns), np.float32), prior, 0.0, 0.0)
+    weights = np.zeros((size, columns), np.float32)
+    trend = Ridge(weights, np.eye(size) * TREND_VARIANCE, TREND_FADE, TREND_VARIANCE)
+    advisers = Advisers(anchors, np.full(RECENT, -1, np.int32), np.full(RECENT, -1), smooth, trend)
     inform(advisers, points, contexts, classes, numbers)
     return advisers
 
@@ -100,21 +87,19 @@ def with_classes(advisers: Advisers, classes: int) -> Advisers:
 
 
 @kernel
-def _describe(
-    advisers: Advisers, points: Floats, contexts: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _describe(anchors: Floats, points: Floats, contexts: Floats) -> tuple[Floats, Floats, Floats]:
     """The features of the smooth model and of the trend, and squared distances to the anchors."""
-    count, width = len(points), len(advisers.anchors)
+    count, width = points.shape
     smooth = np.empty((count, LANDMARKS + width + 1), np.float32)
     trend = np.empty((count, 2 * width + 1), np.float32)
     apart = np.empty((count, LANDMARKS + RECENT), np.float32)
-    multiply(points, advisers.anchors, apart)
+    multiply(points, anchors[:width], apart)
     for row in range(count):
         length = np.float32(0)
         for feature in range(width):
             length += points[row, feature] * points[row, feature]
         for anchor in range(LANDMARKS + RECENT):
-            squared = apart[row, anchor] + advisers.lengths[anchor] + length
+            squared = apart[row, anchor] + anchors[width, anchor] + length
             apart[row, anchor] = max(squared, np.float32(1e-6))
         for anchor in range(LANDMARKS):
             near = np.float32(BANDWIDTH) / (np.float32(BANDWIDTH) + apart[row, anchor])
@@ -135,42 +120,48 @@ def inform(
     advisers: Advisers, points: Floats, contexts: Floats, classes: Ints, numbers: Longs
 ) -> None:
     """Teach the advisers these labelled points, oldest first."""
-    smooth, trend, _ = _describe(advisers, points, contexts)
+    smooth, trend, _ = _describe(advisers.anchors, points, contexts)
     fit(advisers.smooth, smooth, classes)
-    fit(advisers.trend, trend[-TREND_REPLAY:], classes[-TREND_REPLAY:])
-    anchors, lengths, recent = advisers.anchors, advisers.lengths, advisers.recent
-    for row in range(max(len(points) - RECENT, 0), len(points)):
-        for age in range(RECENT - 1, 0, -1):
-            recent[age], lengths[LANDMARKS + age] = recent[age - 1], lengths[LANDMARKS + age - 1]
-        recent[0], lengths[LANDMARKS], advisers.latest[0] = classes[row], 0, numbers[row]
-        for feature in range(len(anchors)):
-            for age in range(RECENT - 1, 0, -1):
-                anchors[feature, LANDMARKS + age] = anchors[feature, LANDMARKS + age - 1]
-            anchors[feature, LANDMARKS] = -2 * points[row, feature]
-            lengths[LANDMARKS] += points[row, feature] * points[row, feature]
+    if numbers[0] > advisers.numbers[0]:
+        fit(advisers.trend, trend[-TREND_REPLAY:], classes[-TREND_REPLAY:])
+        for row in range(max(len(points) - RECENT, 0), len(points)):
+            _push(advisers, points[row], classes[row], numbers[row])
+
+
+@inner
+def _push(advisers: Advisers, point: Floats, taught: int, number: int) -> None:
+    """Make this the newest of the recent labels."""
+    anchors, classes, numbers = advisers.anchors, advisers.classes, advisers.numbers
+    for age in range(RECENT - 1, 0, -1):
+        classes[age], numbers[age] = classes[age - 1], numbers[age - 1]
+    for feature in range(len(anchors)):
+        for anchor in range(LANDMARKS + RECENT - 1, LANDMARKS, -1):
+            anchors[feature, anchor] = anchors[feature, anchor - 1]
+    classes[0], numbers[0], anchors[len(point), LANDMARKS] = taught, number, 0
+    for feature in range(len(point)):
+        anchors[feature, LANDMARKS] = -2 * point[feature]
+        anchors[len(point), LANDMARKS] += point[feature] * point[feature]
 
 
 @kernel
 def advise(
     advisers: Advisers, points: Floats, contexts: Floats, first: int, step: int, opinions: Floats
-) -> None:
+) -> Floats:
     """Add each adviser's score for each class to `opinions[adviser, point, class]`, from zeros.
 
-    The points are numbered from `first`, by `step`.
+    The points are numbered from `first`, by `step`. Returns how fresh the labels are for each.
     """
-    smooth, trend, apart = _describe(advisers, points, contexts)
+    smooth, trend, apart = _describe(advisers.anchors, points, contexts)
     multiply(smooth, advisers.smooth.weights, opinions[0])
     multiply(trend, advisers.trend.weights, opinions[1])
-    recent, ages, weights = (
-        advisers.recent,
-        np.empty(RECENT, np.float32),
-        np.empty(RECENT, np.float32),
-    )
-    known, fading = 0, 1.0
+    classes, numbers = advisers.classes, advisers.numbers
+    ages, weights = np.empty(RECENT, np.float32), np.empty(RECENT, np.float32)
+    known, fading, freshness = 0, 1.0, np.empty(len(points), np.float32)
     for age in range(RECENT):
-        known += recent[age] >= 0
+        known += classes[age] >= 0
         ages[age], fading = fading, fading * RECENT_FADE
-    for row in range(len(points) if known else 0):
+    stale = STALE * (numbers[0] - numbers[known - 1] + 1) / known
+    for row in range(len(points)):
         for age in range(RECENT):
             weights[age] = ages[age] / (apart[row, LANDMARKS + age] * apart[row, LANDMARKS + age])
         total = np.float32(1e-30)
@@ -178,6 +169,8 @@ def advise(
             total += weights[age]
         unit = np.float32(1) / total
         for age in range(known):
-            opinions[2, row, np.uint32(recent[age])] += weights[age] * unit
-        since = abs(first + row * step - advisers.latest[0])
-        opinions[3, row, recent[0]] = FRESHNESS / (FRESHNESS + since)
+            opinions[2, row, np.uint32(classes[age])] += weights[age] * unit
+        since = abs(first + row * step - numbers[0])
+        opinions[3, row, classes[0]] = LAST_FADE / (LAST_FADE + since)
+        freshness[row] = 1 / (1 + (since / stale) ** 4)
+    return freshness

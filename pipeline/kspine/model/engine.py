@@ -16,7 +16,7 @@ from kspine.model.ensemble import Ensemble
 from kspine.model.history import SAMPLE, History
 from kspine.model.memory import Memory, Point
 from kspine.model.options import Options
-from kspine.model.predictor import Ground, no_ballot
+from kspine.model.predictor import NO_TIME, Ground, no_ballot
 from kspine.model.published import Harmonic, Textbook
 from kspine.model.schedule import LONGEST_EPOCH, Schedule, next_check
 from kspine.model.space import encoded, fit_space, recoded
@@ -63,12 +63,13 @@ class Engine(msgspec.Struct):
         """How many points `answer` can learn from in one call."""
         return next_check(self.history.points) - self.history.points
 
-    def answer(self, rows: Doubles, *, learn: bool) -> Answers:
+    def answer(self, rows: Doubles, *, learn: bool, timeless: bool = False) -> Answers:
         """Label each row and, with `learn`, count it into the stream."""
         predictor, history, count = self.ready(), self.history, len(rows)
         first, due = history.points, next_check(history.points)
         codes, contexts, far = self.prepare(rows, learn=learn)
-        ballot = predictor.vote(codes, contexts, first, learn) if predictor else no_ballot(count)
+        number = NO_TIME if timeless else first
+        ballot = predictor.vote(codes, contexts, number, learn) if predictor else no_ballot(count)
         cells = self.cells = roomy(self.cells, count * learn)
         count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
         confidence, novel = np.empty(count), np.empty(count, np.bool_)

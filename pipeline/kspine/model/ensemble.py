@@ -1,13 +1,13 @@
 """The default predictor: the committee of spines in a learnt metric, with its advisers."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from kspine.arrays import quantile, resized
 from kspine.graph.neighbours import nearest, scan
-from kspine.jit import Floats, Ints, Longs, kernel
+from kspine.jit import Doubles, Floats, Ints, Longs, kernel
 from kspine.model.advisers import Advisers, advise, appoint, inform, with_classes
 from kspine.model.balance import class_weights, rebalance
 from kspine.model.committee import VOTERS, Committee, Tally, convene, splice, vote, weigh
@@ -15,11 +15,37 @@ from kspine.model.frame import Frame, fit_frame, placed
 from kspine.model.horizon import Horizon, chosen, contest, recalling
 from kspine.model.memory import ranks_in_class
 from kspine.model.metric import learn_metric
-from kspine.model.predictor import Ballot, Ground, Reasons
-from kspine.model.trust import Trust, combine, first_trust, judge
+from kspine.model.predictor import NO_TIME, Ballot, Ground, Reasons
+from kspine.model.trust import (
+    OPINIONS,
+    STEADY_START,
+    TIMELY_START,
+    Trust,
+    combine,
+    first_trust,
+    judge,
+)
 
 MOST_SPLICES = 512  # labels that can be added between rebuilds
 LEAST_MASS = 1.5  # a cell with one point is an outlier, or is in the sample already
+
+
+class Experience(msgspec.Struct):
+    """What the labels have shown about the stream. It outlasts rebuilds."""
+
+    steady: Trust = msgspec.field(default_factory=lambda: first_trust(STEADY_START))
+    timely: Trust = msgspec.field(default_factory=lambda: first_trust(TIMELY_START))
+    # Until a class has come back, the stream may be a file sorted by class. Following time would
+    # then teach only that the last class is the last there is.
+    follows_time: bool = False
+
+
+class Poll(NamedTuple):
+    best: Ints
+    chances: Floats
+    near: Ints
+    distances: Floats
+    opinions: Floats
 
 
 class Ensemble(msgspec.Struct, tag="spines"):
@@ -28,7 +54,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
     frame: Frame
     committee: Committee
     advisers: Advisers
-    trust: Trust
+    experience: Experience
     horizon: Horizon
     reach: int  # how many of the latest labels count, or 0 for all
     cells: int
@@ -39,10 +65,10 @@ class Ensemble(msgspec.Struct, tag="spines"):
     balance: Floats
     cell_of: Ints
     slots: Longs  # where the memory keeps each labelled vertex
+    outdated: bool = False  # whether a rebuild would rest other labels than now
 
     @classmethod
     def build(cls, ground: Ground, before: Any) -> Self:
-        """A new graph and metric. What was learnt about the opinions and the horizon stays."""
         reach = chosen(before.horizon.scores, before.reach) if before else 0
         counting = ranks_in_class(ground.classes[::-1])[::-1] == 0  # no class is lost altogether
         counting[-reach:] = True
@@ -57,14 +83,13 @@ class Ensemble(msgspec.Struct, tag="spines"):
         cell_of = nearest(vertices[len(heavy) :], cells.means[: cells.size], 1)[0][:, 0]
         contexts, numbers = placed(frame, ground.contexts[counting]), ground.numbers[counting]
         support = np.bincount(classes, minlength=ground.class_count).astype(np.int32)
+        remembered = placed(frame, ground.labelled)
         return cls(
             frame=frame,
             committee=committee,
             advisers=appoint(points, contexts, classes, numbers, ground.class_count, ground.rng),
-            trust=before.trust if before else first_trust(),
-            horizon=recalling(
-                before and before.horizon, placed(frame, ground.labelled), ground.classes, spare
-            ),
+            experience=before.experience if before else Experience(),
+            horizon=recalling(before and before.horizon, remembered, ground.classes, spare),
             reach=reach,
             cells=len(heavy),
             unlabelled=unlabelled,
@@ -82,11 +107,6 @@ class Ensemble(msgspec.Struct, tag="spines"):
         return self.vertices == len(self.cell_of)
 
     @property
-    def outdated(self) -> bool:
-        """Whether a rebuild would rest other labels than now."""
-        return chosen(self.horizon.scores, self.reach) != self.reach
-
-    @property
     def counting(self) -> Longs:
         """The memory's slots of the labels that count."""
         return self.slots[: self.vertices - self.unlabelled]
@@ -98,7 +118,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
     def vote(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Ballot:
         """Label points that come `in_turn` from number `first`, or else each as that one."""
         best, chances, near, distances, _ = self._poll(codes, contexts, first, in_turn)
-        strays = np.count_nonzero(distances[:, 0] > self.usual_step)
+        strays = np.count_nonzero(distances[:, 0] > self.usual_step) if in_turn else 0
         return Ballot(best, chances, self.support, near, self.cell_of, int(strays))
 
     def learn(self, code: Floats, context: Floats, taught: int, number: int, slot: int) -> None:
@@ -107,23 +127,27 @@ class Ensemble(msgspec.Struct, tag="spines"):
             self.support = resized(self.support, taught + 1)
             self.balance = resized(self.balance, taught + 1, fill=1)
             self.advisers = with_classes(self.advisers, taught + 1)
-        _, chances, near, distances, opinions = self._poll(code, context, number, False)
+        advisers, experience, vertex = self.advisers, self.experience, self.vertices
+        poll, point = self._poll(code, context, number, False), placed(self.frame, code)
+        in_order = number > advisers.numbers[0]  # else its turn is the labeller's choice
         if self.support[taught]:
-            judge(*self.trust, opinions, chances, taught)
-        point, vertex = placed(self.frame, code), self.vertices
+            judge(experience.steady, poll.opinions, self.support, taught)
+            experience.follows_time |= bool(in_order and taught != advisers.classes[0])
+            if in_order and experience.follows_time:
+                judge(experience.timely, poll.opinions, self.support, taught)
+        if in_order:
+            contest(self.horizon, point, taught, experience.follows_time)
+            self.outdated = chosen(self.horizon.scores, self.reach) != self.reach
         classes, numbers = np.array([taught], np.int32), np.array([number])
-        inform(self.advisers, point, placed(self.frame, context), classes, numbers)
-        contest(self.horizon, point, taught)
-        splice(self.committee, vertex, point, taught, near, distances)
-        self.support[taught] += 1
-        self.cell_of[vertex] = self.cell_of[near[0, 0]]
+        inform(advisers, point, placed(self.frame, context), classes, numbers)
+        splice(self.committee, vertex, point, taught, poll.near, poll.distances)
+        self.cell_of[vertex] = self.cell_of[poll.near[0, 0]]
         self.slots[vertex - self.unlabelled] = slot
+        self.support[taught] += 1
         self.vertices += 1
-        labels = self.vertices - self.unlabelled
+        labels, tally = self.vertices - self.unlabelled, self.committee.tally
         if labels % (1 + labels // 32) == 0:  # one more among many changes little
-            self.balance = class_weights(
-                self.committee.tally, self.cells, self.unlabelled, self.support
-            )
+            self.balance = class_weights(tally, self.cells, self.unlabelled, self.support)
 
     def reasons(self, code: Floats, context: Floats, number: int) -> Reasons:
         """The labels that the spines took one point's vote from, with their shares of it."""
@@ -138,46 +162,55 @@ class Ensemble(msgspec.Struct, tag="spines"):
         shares = np.append(weights[0, own], pulls)
         return Reasons(self.slots[sources[sources >= 0] - self.unlabelled], shares[sources >= 0])
 
-    def _poll(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Any:
-        return _poll(
-            placed(self.frame, codes),
-            placed(self.frame, contexts),
+    def _poll(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Poll:
+        experience = self.experience
+        answer = _poll(
+            codes,
+            contexts,
+            self.frame,
             self.committee.panel,
             self.vertices,
             self.committee.tally,
             self.advisers,
-            self.trust.weights,
+            experience.steady.weights,
+            experience.timely.weights,
+            experience.follows_time and first != NO_TIME,
             self.support,
             self.balance,
             first,
             int(in_turn),
         )
+        return Poll(*answer)
 
 
 @kernel
 def _poll(
-    points: Floats,
+    codes: Floats,
     contexts: Floats,
+    frame: Frame,
     panel: Floats,
     vertices: int,
     tally: Tally,
     advisers: Advisers,
-    trust: Any,
+    steady: Doubles,
+    timely: Doubles,
+    follows_time: bool,
     support: Ints,
     balance: Floats,
     first: int,
     step: int,
 ) -> tuple[Ints, Floats, Ints, Floats, Floats]:
-    """The best class, the chances, the voters and their distances, and each opinion's scores."""
-    count = len(points)
+    count, points = len(codes), placed(frame, codes)
     near, distances = np.empty((count, VOTERS), np.int32), np.empty((count, VOTERS), np.float32)
     scan(points, panel, vertices, near, distances)
     weights = np.empty((count, VOTERS), np.float32)
     weigh(near, distances, weights)
-    opinions = np.zeros((len(trust), count, advisers.smooth.weights.shape[1]), np.float32)
+    opinions = np.zeros((OPINIONS, count, advisers.smooth.weights.shape[1]), np.float32)
     vote(tally, near, weights, opinions[0])
     rebalance(opinions[0], balance, opinions[1])
-    advise(advisers, points, contexts, first, step, opinions[2:])
+    freshness = advise(advisers, points, placed(frame, contexts), first, step, opinions[2:])
+    if not follows_time:
+        freshness.fill(0)
     chances, best = np.empty((count, len(support)), np.float32), np.empty(count, np.int32)
-    combine(trust, opinions, support, chances, best)
+    combine(steady, timely, freshness, opinions, support, chances, best)
     return best, chances, near, distances, opinions

@@ -25,7 +25,7 @@ def quantized_graph(ledger: Ledger) -> "nx.Graph[str]":
     predictor, cells, memory = engine.ready(), engine.cells, engine.memory
     codes, facts = cells.means[: cells.size], cells.facts[: cells.size]
     rows = decoded(engine.history.space, codes)
-    answers = engine.answer(rows, learn=False)
+    answers = engine.answer(rows, learn=False, timeless=True)
     for cell, row in enumerate(rows.tolist()):
         graph.add_node(
             f"centre {cell}",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.arrays import resized
-from kspine.jit import Doubles, Floats, Ints, Longs, inner, kernel
+from kspine.jit import Doubles, Floats, Ints, Longs, inner, integer, kernel
 
 SHORTEST, HORIZONS = 8, 8
 MEMORY = 128  # labels over which a lead is measured, at most; short horizons use twice their length
@@ -35,8 +35,8 @@ def recalling(before: Horizon | None, points: Floats, classes: Ints, spare: int)
 
 
 @kernel
-def contest(horizon: Horizon, point: Floats, taught: int) -> None:
-    """Score each horizon on a new label, given as a row, and then remember that."""
+def contest(horizon: Horizon, point: Floats, taught: int, scoring: bool) -> None:
+    """Remember a new label, given as a row. With `scoring`, score each horizon on it first."""
     past, classes, size, scores = horizon
     count = size[0]
     apart = np.zeros(count, np.float32)
@@ -45,14 +45,20 @@ def contest(horizon: Horizon, point: Floats, taught: int) -> None:
         for label in range(count):
             apart[label] += (past[feature, label] - value) * (past[feature, label] - value)
     classes[count], size[0] = taught, count + 1
-    right, nearest, label = np.zeros(HORIZONS + 1), count - 1, count - 1
+    guesses, nearest, label = np.empty(HORIZONS + 1, np.int32), count - 1, count - 1
     for level in range(HORIZONS + 1):
         while label >= (max(count - (SHORTEST << level), 0) if level < HORIZONS else 0):
             nearest = label if apart[label] < apart[nearest] else nearest
             label -= 1
-        right[level] = classes[nearest] == taught
-    for level in range(HORIZONS):
-        kept, won = 1 - 1 / min(2 * SHORTEST << level, MEMORY), right[level] - right[HORIZONS]
+        guesses[level] = classes[nearest]
+    age = 1  # of the newest label of the class that all the labels guessed
+    while classes[count - age] != guesses[HORIZONS]:
+        age += 1
+    for level in range(HORIZONS if scoring else 0):
+        kept = 1 - 1 / min(2 * SHORTEST << level, MEMORY)
+        won = integer(guesses[level] == taught) - integer(guesses[HORIZONS] == taught)
+        if age > SHORTEST << level:  # a class that is merely away has not changed its meaning
+            won = min(won, 0)
         scores[level, 0] = kept * scores[level, 0] + won
         scores[level, 1] = kept * kept * scores[level, 1] + won * won
 

@@ -82,9 +82,12 @@ class Labeler:
         ledger.columns = columns
         return self._joined(ledger.observe(ids, keys, rows, carried))
 
-    def predict(self, X: Any) -> Predictions:
-        """Predict each row as if it came next, and change nothing."""
-        return self._joined([answers[:3] for answers in self._answers(X)])
+    def predict(self, X: Any, *, timeless: bool = False) -> Predictions:
+        """Predict each row as if it came next, and change nothing.
+
+        Rows from the past or from elsewhere are `timeless`: what came last does not bear on them.
+        """
+        return self._joined([answers[:3] for answers in self._answers(X, timeless)])
 
     def predict_proba(self, X: Any) -> Doubles:
         """Each row's probability of each of `classes`. A row sums to 1, or to 0 with no answer."""
@@ -93,7 +96,8 @@ class Labeler:
         if parts:
             chances[:, : parts[0].shape[1]] = np.concatenate(parts)
         total = chances.sum(axis=1, keepdims=True)
-        return np.divide(chances, total, out=chances, where=total > 0)  # type: ignore[no-any-return]
+        np.divide(chances, total, out=chances, where=total > 0)
+        return chances
 
     def teach(
         self, ids: Any, labels: Any, *, asked: bool = False, features: Any = None
@@ -207,10 +211,12 @@ class Labeler:
         """The model that `save` wrote. It goes on exactly as the saved one would have."""
         return cls.from_state(snapshot.read(Path(path)))
 
-    def _answers(self, X: Any) -> Iterator[Answers]:
+    def _answers(self, X: Any, timeless: bool = False) -> Iterator[Answers]:
         rows, _ = checked_rows(X, self._ledger.columns)
         starts = range(0, len(rows), CHECK)  # in parts, since each row has a score for each class
-        return (self._ledger.answer(rows[start : start + CHECK]) for start in starts)
+        return (
+            self._ledger.answer(rows[start : start + CHECK], timeless=timeless) for start in starts
+        )
 
     def _joined(self, parts: list[tuple[Ints, Doubles, Bools]]) -> Predictions:
         if not parts:

@@ -70,11 +70,11 @@ class Ledger(msgspec.Struct):
                 f"a model has at most {MAX_CLASSES:,} classes; are these labels categories?"
             )
 
-    def answer(self, rows: Doubles, *, learn: bool = False) -> Answers:
+    def answer(self, rows: Doubles, *, learn: bool = False, timeless: bool = False) -> Answers:
         if self.engine is None:
             nothing = no_ballot(len(rows))
             return Answers(nothing.best, np.zeros(len(rows)), nothing.best < 0, nothing.chances)
-        answers = self.engine.answer(rows, learn=learn)
+        answers = self.engine.answer(rows, learn=learn, timeless=timeless)
         if self.options.min_confidence:
             answers.classes[answers.confidence < self.options.min_confidence] = NOBODY
         return answers

@@ -7,6 +7,8 @@ import numpy as np
 from kspine.jit import Floats, Ints, Longs
 from kspine.model.cells import Cells
 
+NO_TIME = -1  # as a point's number: it has no place in the stream
+
 
 class Ground(NamedTuple):
     """The stream as it stands, in the codes of the current epoch."""

@@ -3,6 +3,9 @@
 A class's score is the weighted sum of the opinions, and its probability the softmax of the
 scores. The weights are a Gaussian belief that every new label updates, so they also make the
 probabilities honest: where labels surprise the model, all weights shrink.
+
+There are two sets. The steady one weighs only the opinions that know nothing of time. The timely
+one weighs them all, and holds while the latest label is fresh.
 """
 
 from typing import NamedTuple
@@ -13,32 +16,43 @@ from kspine.jit import Doubles, Floats, Ints, inner, kernel
 from kspine.model.ridge import condition
 
 # The opinions: the spines, plain and balanced, then the advisers smooth, trend, recent and last.
-START = np.array([0.75, 1.75, 2.0, 0.5, 0.0, 0.0])
-# All but the last stand in for each other, so how they share the weight is less sure than its sum.
-_RIVALS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 0.0])
-DOUBT = 2.5 * np.eye(len(START)) - 2 * np.outer(_RIVALS, _RIVALS) / _RIVALS.sum()
-FADE = 0.001  # the share of the doubt that comes back with each label
+STEADY_START = (0.75, 1.75, 2.5)
+TIMELY_START = (0.75, 1.75, 2.0, 0.5, 0.0, 0.0)
+OPINIONS = len(TIMELY_START)
+# The opinions stand in for each other, so how they share the weight is less sure than its sum.
+SUM_VARIANCE, SHARE_VARIANCE = 0.5, 2.0
+FADE = 0.001  # the share of the first doubt that comes back with each label
 
 
 class Trust(NamedTuple):
     weights: Doubles
     covariance: Doubles
+    prior: Doubles  # the first covariance
 
 
-def first_trust() -> Trust:
-    return Trust(START.copy(), DOUBT.copy())
+def first_trust(start: tuple[float, ...]) -> Trust:
+    prior = (SUM_VARIANCE + SHARE_VARIANCE) * np.eye(len(start)) - SHARE_VARIANCE / len(start)
+    return Trust(np.array(start), prior.copy(), prior)
 
 
 @inner
-def combine(weights: Doubles, opinions: Floats, support: Ints, chances: Floats, best: Ints) -> None:
+def combine(
+    steady: Doubles,
+    timely: Doubles,
+    freshness: Floats,
+    opinions: Floats,
+    support: Ints,
+    chances: Floats,
+    best: Ints,
+) -> None:
     """Each point's class probabilities and likeliest class. A class with no `support` gets none."""
-    experts, count, _ = opinions.shape
     classes = chances.shape[1]
-    for row in range(count):
+    for row in range(len(chances)):
         for column in range(classes):
             chances[row, column] = 0 if support[column] else -1e30
-        for expert in range(experts):
-            weight = np.float32(weights[expert])
+        for expert in range(len(timely)):
+            stale = steady[expert] if expert < len(steady) else 0.0
+            weight = np.float32(stale + freshness[row] * (timely[expert] - stale))
             for column in range(classes):
                 chances[row, column] += weight * opinions[expert, row, column]
         top, best[row] = np.float32(-1e29), -1
@@ -64,19 +78,20 @@ def _exp(value: np.float32) -> np.float32:
 
 
 @kernel
-def judge(
-    weights: Doubles, covariance: Doubles, opinions: Floats, chances: Floats, taught: int
-) -> None:
+def judge(trust: Trust, opinions: Floats, support: Ints, taught: int) -> None:
     """Update the weights by the label of one point, with an online Newton step on its log loss."""
-    experts = len(weights)
+    weights, covariance, prior = trust
+    experts, chances = len(weights), np.empty((1, len(support)), np.float32)
+    best, freshness = np.empty(1, np.int32), np.zeros(1, np.float32)
+    combine(weights, weights, freshness, opinions, support, chances, best)
     expected, direction, gain = np.zeros(experts), np.empty(experts), np.empty(experts)
     for i in range(experts):
         for j in range(experts):
-            covariance[i, j] += FADE * (DOUBT[i, j] - covariance[i, j])
-        for column in range(chances.shape[1]):
+            covariance[i, j] += FADE * (prior[i, j] - covariance[i, j])
+        for column in range(len(support)):
             expected[i] += chances[0, column] * opinions[i, 0, column]
     # The curvature is half the expected one and half that seen, which tempers a great surprise.
-    for column in range(chances.shape[1]):
+    for column in range(len(support)):
         share = (chances[0, column] + (column == taught)) / 2
         if share > 1e-3:
             for i in range(experts):

@@ -51,7 +51,7 @@ class Streams(dict[str, Stream]):
             stream.spellings.first |= new
             self[points.stream] = stream
         else:
-            out = stream.model.predict(points.features)
+            out = stream.model.predict(points.features, timeless=True)  # rows from the past
         return Predictions(
             points.stream, points.ids, out.labels, out.confidence, out.novel, points.batch
         )
