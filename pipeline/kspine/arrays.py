@@ -1,20 +1,29 @@
 """Array helpers. Every store starts empty, and takes memory only as it fills."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+LINE = 64  # bytes
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
+def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+    """Zeros that start on a cache line, so that no vector load spans two."""
+    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % LINE)
+
+
 def resized(array: Array, *shape: int, fill: float = 0) -> Array:
-    """A larger copy. `shape` gives the leading dimensions, and `fill` the new places."""
-    larger: Any = np.zeros(shape + array.shape[len(shape) :], array.dtype)
+    """A copy, no smaller. `shape` gives the leading dimensions, and `fill` the new places."""
+    larger: Array = zeros(shape + array.shape[len(shape) :], array.dtype)
     if fill:
         larger[...] = fill
     larger[tuple(map(slice, array.shape))] = array
-    return larger  # type: ignore[no-any-return]
+    return larger
 
 
 def room_for(needed: int, limit: int) -> int:

@@ -14,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from kspine.arrays import zeros
 from kspine.jit import Floats, inner
 
 LANES = 16
@@ -140,7 +141,7 @@ def padded(count: int) -> int:
 
 def widened(matrix: Any) -> Floats:
     """A matrix as `multiply` takes it on the right: with zero columns up to a whole vector."""
-    wide = np.zeros((len(matrix), padded(matrix.shape[1])), np.float32)
+    wide: Floats = zeros((len(matrix), padded(matrix.shape[1])), np.float32)
     wide[:, : matrix.shape[1]] = matrix
     return wide
 

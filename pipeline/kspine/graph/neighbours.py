@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kspine.arrays import zeros
 from kspine.graph.trees import Edges
 from kspine.jit import Floats, Ints, inner, kernel
 from kspine.lanes import LANES, fill, fma, higher, least, load, lower, spread, tag, where
@@ -24,7 +25,7 @@ def panel_of(points: Floats, room: int = 0) -> Floats:
     holds the squared lengths.
     """
     blocks = -(-max(len(points), room, 1) // BLOCK)
-    panel = np.zeros((blocks, points.shape[1] + 1, BLOCK), np.float32)
+    panel: Floats = zeros((blocks, points.shape[1] + 1, BLOCK), np.float32)
     panel[:, -1] = ABSENT
     put(panel, 0, points)
     return panel

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.algebra import inverse
-from kspine.arrays import resized
+from kspine.arrays import resized, zeros
 from kspine.jit import Floats, Ints, Longs, inner, kernel
 from kspine.lanes import multiply, padded, product
 from kspine.model.ridge import Ridge, fit
@@ -69,8 +69,8 @@ def appoint(
     prior[:LANDMARKS, :LANDMARKS] = KERNEL_VARIANCE * inverse(gram)
 
     columns, size = padded(class_count), 2 * width + 1
-    smooth = Ridge(np.zeros((len(prior), columns), np.float32), prior, 0.0, 0.0)
-    weights = np.zeros((size, columns), np.float32)
+    smooth = Ridge(zeros((len(prior), columns), np.float32), prior, 0.0, 0.0)
+    weights = zeros((size, columns), np.float32)
     trend = Ridge(weights, np.eye(size) * TREND_VARIANCE, TREND_FADE, TREND_VARIANCE)
     advisers = Advisers(anchors, np.full(RECENT, -1, np.int32), np.full(RECENT, -1), smooth, trend)
     inform(advisers, points, contexts, classes, numbers)

@@ -110,7 +110,7 @@ class Engine(msgspec.Struct):
         predictor.learn(code, context, taught, point.number, self.memory.size - 1)
         if self.memory.trim(self.class_count) or predictor.full:
             self._rebuild()
-        elif predictor.outdated or schedule.labels_have_grown(len(predictor.counting)):
+        elif predictor.outdated or schedule.labels_have_grown(len(predictor.counting), asked):
             if not schedule.pay(predictor.vertices):
                 return
             if 1.25 * schedule.fitted_at < history.points <= SAMPLE:

@@ -27,7 +27,6 @@ from kspine.model.trust import (
 )
 
 MOST_SPLICES = 512  # labels that can be added between rebuilds
-LEAST_MASS = 1.5  # a cell with one point is an outlier, or is in the sample already
 
 
 class Experience(msgspec.Struct):
@@ -73,14 +72,14 @@ class Ensemble(msgspec.Struct, tag="spines"):
         counting = ranks_in_class(ground.classes[::-1])[::-1] == 0  # no class is lost altogether
         counting[-reach:] = True
         codes, classes, cells = ground.labelled[counting], ground.classes[counting], ground.cells
-        heavy = np.flatnonzero(cells.facts["mass"][: cells.size] > LEAST_MASS).astype(np.int32)
-        unlabelled, spare = len(heavy) + len(ground.sample), min(32 + len(codes), MOST_SPLICES)
+        means, unlabelled = cells.means[: cells.size], cells.size + len(ground.sample)
+        spare = min(32 + len(codes), MOST_SPLICES)
 
         frame = fit_frame(learn_metric(codes, classes), ground.sample)
-        vertices = np.concatenate([cells.means[heavy], ground.sample, codes])
+        vertices = np.concatenate([means, ground.sample, codes])
         points, room = placed(frame, vertices), len(vertices) + spare
         committee, steps = convene(points, classes, spare, ground.rng)
-        cell_of = nearest(vertices[len(heavy) :], cells.means[: cells.size], 1)[0][:, 0]
+        cell_of = nearest(vertices, means, 1)[0][:, 0]
         contexts, numbers = placed(frame, ground.contexts[counting]), ground.numbers[counting]
         support = np.bincount(classes, minlength=ground.class_count).astype(np.int32)
         remembered = placed(frame, ground.labelled)
@@ -91,13 +90,13 @@ class Ensemble(msgspec.Struct, tag="spines"):
             experience=before.experience if before else Experience(),
             horizon=recalling(before and before.horizon, remembered, ground.classes, spare),
             reach=reach,
-            cells=len(heavy),
+            cells=len(means),
             unlabelled=unlabelled,
             vertices=len(vertices),
-            usual_step=quantile(steps[len(heavy) : unlabelled], 0.9),
+            usual_step=quantile(steps[len(means) : unlabelled], 0.9),
             support=support,
-            balance=class_weights(committee.tally, len(heavy), unlabelled, support),
-            cell_of=resized(np.concatenate([heavy, cell_of]), room),
+            balance=class_weights(committee.tally, len(means), unlabelled, support),
+            cell_of=resized(cell_of, room),
             slots=resized(ground.slots[counting], room - unlabelled),
         )
 

@@ -161,7 +161,9 @@ class Ledger(msgspec.Struct):
         engine, window = self.engine, self.window
         if engine is None:
             return []
-        points = [self.point(engine, number) for number in questions(engine, window, count)]
+        points = [
+            self.point(engine, number) for number in questions(engine, window, count).tolist()
+        ]
         for point in points:
             self.questions.pop(point.key, None)
             self.questions[point.key] = point._replace(row=point.row.copy())

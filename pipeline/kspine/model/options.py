@@ -17,7 +17,7 @@ class Options(msgspec.Struct, frozen=True):
     """The defaults serve every stream. docs/python.md says what each is for."""
 
     predictor: PredictorName = "spines"
-    k: int = 600
+    k: int = 400
     growth: float = 1.05
     window: int = 200_000
     min_confidence: float = 0.0

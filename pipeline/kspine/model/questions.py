@@ -13,11 +13,14 @@ from kspine.model.history import SAMPLE
 from kspine.model.space import encoded
 from kspine.model.window import Window
 
-LEAST_DOUBT = 0.02  # so that a region far from every label is asked about even if it looks sure
+LEAST_DOUBT = 0.02  # so that a large region is asked about in the end, even if it looks sure
+# A point whose squared distance from the labels is REMOTE times the usual may be of a class with
+# no label. Its doubt grows with that distance, up to MOST_REMOTE, however few its fellows are.
+REMOTE, MOST_REMOTE = 9.0, 10.0
 # A label says most about the present. A point's worth falls towards OLD over RECENT points.
-RECENT, OLD = 200.0, 0.5
-RARE = 0.5
-REMOTE, MOST_REMOTE, DP = 9.0, 10.0, 1
+RECENT, OLD = 200.0, 0.6
+FELLOWS = 8  # neighbours that say how typical a point is
+RARE = 0.5  # the discount on a cell that stands in for the sample: its latest point may be odd
 
 
 class Crowd(NamedTuple):
@@ -28,33 +31,48 @@ class Crowd(NamedTuple):
     weights: Doubles
 
 
-def questions(engine: Engine, window: Window, count: int) -> list[int]:
+def questions(engine: Engine, window: Window, count: int) -> Longs:
     """The numbers of up to `count` points to ask about, the most helpful first.
 
     A question's gain is the sum, over the crowd, of weight times doubt times how much nearer to a
     label the answer would bring that point. Earlier choices count as labelled, so they vary.
     """
     predictor, now = engine.ready(), engine.history.points
-    points, numbers, weights = _crowd(engine)
+    crowd, numbers, weights = _crowd(engine)
+    labelled = crowd[:0]
     if predictor:
-        contexts = np.repeat(engine.context, len(points), axis=0)
-        chances = predictor.vote(points, contexts, now, False).chances
-        points, labelled = map(predictor.place, (points, engine.memory.codes[predictor.counting]))
+        contexts = np.repeat(engine.context, len(crowd), axis=0)
+        chances = np.pad(predictor.vote(crowd, contexts, now, False).chances, ((0, 0), (1, 0)))
+        second, first = np.sort(chances, axis=1)[:, -2:].T
+        doubts = 1 - first + second + LEAST_DOUBT
+        crowd, labelled = map(predictor.place, (crowd, engine.memory.codes[predictor.counting]))
+    # Halfway to its neighbours' mean, a point has lost much of its noise.
+    both = np.concatenate([crowd, labelled])
+    fellows, apart = nearest(both, crowd, FELLOWS)
+    points, labelled = np.split((both + crowd[fellows].mean(axis=1)) / 2, [len(crowd)])
+    lengths = np.einsum("ij,ij->i", points, points)
+    if predictor:
         reach = nearest(points, labelled, 1)[1][:, 0].copy()
-        remote = (reach / (REMOTE * quantile(reach[:SAMPLE], 0.9) + 1e-12) - 1).clip(0, MOST_REMOTE)
-        weights = weights * ((1 - chances.max(axis=1)).clip(0) ** DP + LEAST_DOUBT + remote)
+        usual = REMOTE * quantile(reach[:SAMPLE], 0.9) + 1e-12
+        weights = weights * (doubts + (reach / usual - 1).clip(0, MOST_REMOTE))
     else:
-        reach = np.full(len(points), 4 * np.square(points).sum(axis=1).mean() + 1, np.float32)
-    free = np.flatnonzero(window.open(numbers))
-    worth = OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT)
-    lengths, products = np.einsum("ij,ij->i", points, points), product(points[free], points.T)
+        reach = np.full(len(points), 4 * lengths.mean() + 1, np.float32)
+
+    free, spacing = np.flatnonzero(window.open(numbers)), apart[: len(crowd), -1] + 1e-12
+    typical = np.sqrt(quantile(spacing, 0.5) / spacing[free]).clip(1 / 3, 3)
+    worth = typical * (OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT))
+    products = product(points[free], points.T)
     picks = _pick(products, lengths, free, worth, reach, weights.astype(np.float32), count)
-    chosen = numbers[free[picks]]
-    if len(chosen) < count:  # the crowd is used up; any other points will do
-        rest = np.setdiff1d(np.arange(max(now - window.capacity, 0), now), chosen)
-        rest = np.random.default_rng(now).permutation(rest[window.open(rest)])
-        chosen = np.append(chosen, rest[: count - len(chosen)])
-    return [int(number) for number in chosen]
+    return _topped_up(numbers[free[picks]], window, count)
+
+
+def _topped_up(chosen: Longs, window: Window, count: int) -> Longs:
+    """When the crowd is used up, any other unlabelled points will do."""
+    if len(chosen) == count:
+        return chosen
+    rest = np.setdiff1d(np.arange(max(window.count - window.capacity, 0), window.count), chosen)
+    rest = np.random.default_rng(window.count).permutation(rest[window.open(rest)])
+    return np.append(chosen, rest[: count - len(chosen)])
 
 
 def _crowd(engine: Engine) -> Crowd:

@@ -10,6 +10,7 @@ LONGEST_EPOCH, SHORTEST_EPOCH = 32_768, 2_048
 MANY_NOVEL = 32  # since the space was fitted, and besides 1 point in 64
 
 MORE_LABELS = 0.8  # the growth in labels that is worth a new metric
+MORE_ANSWERS = 0.3  # the same for answers to questions, which are placed to change the most
 MANY_STRAYS = 0.3  # the share of points beyond the graph's usual reach; 0.1 is normal
 
 # Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a
@@ -52,5 +53,5 @@ class Schedule(msgspec.Struct):
         self.built_at = points
         return self.strays > 0
 
-    def labels_have_grown(self, labels: int) -> bool:
-        return labels >= (1 + MORE_LABELS) * self.labels_then + 2
+    def labels_have_grown(self, labels: int, asked: bool) -> bool:
+        return labels >= (1 + (MORE_ANSWERS if asked else MORE_LABELS)) * self.labels_then + 2

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import xxhash
 
+from kspine.arrays import resized
 from kspine.atomic import replacing
 from kspine.errors import SnapshotError
 
@@ -76,4 +77,4 @@ def _pack(value: Any) -> Any:
 def _unpack(_kind: type, packed: Any) -> Any:
     kind = packed["dtype"]
     dtype = np.dtype(kind if isinstance(kind, str) else [tuple(field) for field in kind])
-    return np.frombuffer(packed["data"], dtype).reshape(packed["shape"]).copy()
+    return resized(np.frombuffer(packed["data"], dtype).reshape(packed["shape"]))
