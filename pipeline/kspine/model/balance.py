@@ -43,6 +43,8 @@ def class_weights(tally: Tally, start: int, stop: int, support: Ints) -> Floats:
         for said in range(len(support)):
             due = voters * (support[said] + chance * (even - support[said])) / labels
             weights[said] = min(max(weights[said] * due / claimed[said], 1 / MOST), MOST)
+    for said in range(len(support)):
+        weights[said] **= chance
     return weights
 
 

@@ -14,6 +14,7 @@ NEIGHBOURS = 3
 # The plain distance keeps at least this share, and more while labels are few for the dimensions.
 LEAST_SHRINKAGE = 0.2
 # A direction counts by the ratio of its steps between classes to those within one, to this power.
+CHANCE = 1.5  # allows for the steps not being independent
 RELEVANCE = 0.75
 DOUBT = 10.0  # labels' worth of belief that all directions are equally relevant
 
@@ -32,8 +33,11 @@ def learn_metric(codes: Floats, classes: Ints) -> Doubles:
     if len(within) < NEIGHBOURS:
         return metric
     scatter = product(within.T, within).astype(float)
-    shrinkage = max(LEAST_SHRINKAGE, width / (width + len(within) / NEIGHBOURS))
     sizes, directions = eigen(scatter * (width / np.trace(scatter)))
+    labels = len(within) / NEIGHBOURS
+    # As in Ledoit and Wolf's estimator: the share of the sizes' spread that chance alone gives.
+    chance = CHANCE * width / labels / (np.var(sizes) + 1e-9)
+    shrinkage = min(max(LEAST_SHRINKAGE, width / (width + labels), chance), 1)
     sizes = shrinkage + (1 - shrinkage) * sizes.clip(min=0)
     metric = product(directions / np.sqrt(sizes), directions.T).astype(float)
     if len(between) >= NEIGHBOURS:
