@@ -17,7 +17,7 @@ CASES = [
 
 
 def events(seed, width, count, named):
-    """Points that drift, repeat and reuse ids; labels that are early, late, changed or withdrawn."""
+    """Points that drift, repeat and reuse ids; labels early, late, changed and withdrawn."""
     rng = np.random.default_rng(seed)
     X, truth = blobs(count, width, classes=5, seed=seed, spread=1.5)
     X[count // 2 :] += 3

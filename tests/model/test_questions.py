@@ -27,9 +27,7 @@ def test_a_rare_class_from_long_ago_is_found():
 
 def test_questions_are_distinct_unlabelled_and_as_their_ids_were_given():
     model = Labeler()
-    model.observe(
-        [1, "2", 3, 3, 4], np.zeros((5, 1)) + [[0], [0], [1], [2], [3]], [None] * 4 + ["a"]
-    )
+    model.observe([1, "2", 3, 3, 4], [[0], [0], [1], [2], [3]], [None] * 4 + ["a"])
     assert sorted(model.ask(100), key=str) == [1, "2", 3]
     assert model.ask(2) == model.ask(3)[:2] and model.ask(0) == []
     with pytest.raises(InputError):

@@ -6,7 +6,7 @@ graph. These weights move each class's share of the graph towards an estimate of
 
 import numpy as np
 
-from kspine.jit import Floats, Ints, inner, kernel
+from kspine.jit import Floats, Ints, inner, integer, kernel
 from kspine.model.committee import Tally
 
 ROUNDS = 2  # of rescaling; more would force the shares even where the spines are sure
@@ -18,7 +18,8 @@ def class_weights(tally: Tally, start: int, stop: int, support: Ints) -> Floats:
     """Weights for classes with `support` labels each, from the vertices `start` to `stop`.
 
     The true shares are estimated by empirical Bayes: the labels' shares, shrunk towards equal
-    ones by as much as their spread is no more than chance would give.
+    ones by as much as their spread is no more than chance would give. Where classes really are
+    unequal, that is no better than the graph's own opinion, and the weights stay near 1.
     """
     labels, known, spread = 0, 0, 0.0
     for count in support:
@@ -37,7 +38,7 @@ def class_weights(tally: Tally, start: int, stop: int, support: Ints) -> Floats:
             for entry in range(tally.sizes[vertex]):
                 total += tally.shares[vertex, entry] * weights[tally.classes[vertex, entry]]
             for entry in range(tally.sizes[vertex]):
-                said = tally.classes[vertex, entry]
+                said = integer(tally.classes[vertex, entry])
                 claimed[said] += tally.shares[vertex, entry] * weights[said] / total
             voters += total > 0
         for said in range(len(support)):
