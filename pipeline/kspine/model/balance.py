@@ -40,7 +40,7 @@ def class_weights(tally: Tally, start: int, stop: int, support: Ints) -> Floats:
             for entry in range(tally.sizes[vertex]):
                 said = integer(tally.classes[vertex, entry])
                 claimed[said] += tally.shares[vertex, entry] * weights[said] / total
-            voters += total > 0
+            voters += integer(total > 0)
         for said in range(len(support)):
             due = voters * (support[said] + chance * (even - support[said])) / labels
             weights[said] = min(max(weights[said] * due / claimed[said], 1 / MOST), MOST)
