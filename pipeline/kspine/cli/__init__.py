@@ -5,7 +5,10 @@ import typer
 from kspine.cli.demo import demo
 from kspine.cli.evaluate import evaluate
 from kspine.cli.graph import graph
+from kspine.cli.kafka import kafka
 from kspine.cli.run import run
+from kspine.cli.send import send
+from kspine.cli.tail import tail
 from kspine.cli.terminal import OWN_PROCESS
 
 app = typer.Typer(
@@ -21,6 +24,9 @@ app.command()(run)
 app.command()(evaluate)
 app.command()(graph)
 app.command()(demo)
+app.command()(kafka)
+app.command()(send)
+app.command()(tail)
 
 
 def main() -> None:

@@ -25,31 +25,44 @@ HEADER = struct.Struct("<8sIQ")  # magic, format version, XXH3-64 of the body
 
 def write(path: Path, state: State) -> None:
     """Store `state` atomically."""
-    body = msgspec.msgpack.encode(state)
+    data = encode(state)
     with replacing(path) as file:
-        file.write(HEADER.pack(MAGIC, VERSION, xxhash.xxh3_64_intdigest(body)))
-        file.write(body)
+        file.write(data)
 
 
 def read(path: Path) -> State:
     """The state that `write` stored, or a `SnapshotError` that says what is wrong."""
-    with path.open("rb") as file:
-        header = file.read(HEADER.size)
-        if len(header) < HEADER.size or not header.startswith(MAGIC):
-            raise SnapshotError(f"{path}: not a kspine snapshot, or cut short")
-        _, version, checksum = HEADER.unpack(header)
-        if version != VERSION:
-            raise SnapshotError(
-                f"{path}: snapshot format {version}, but this release reads format {VERSION}; "
-                "upgrade kspine"
-            )
-        body = file.read()
+    with path.open("rb", buffering=0) as file:
+        header = file.read(HEADER.size)  # a large file of another kind is refused unread
+        return decode(header + file.read() if header.startswith(MAGIC) else header, str(path))
+
+
+def encode(state: State) -> bytearray:
+    """The bytes of a snapshot."""
+    data = bytearray(HEADER.size)
+    msgspec.msgpack.Encoder().encode_into(state, data, HEADER.size)
+    checksum = xxhash.xxh3_64_intdigest(memoryview(data)[HEADER.size :])
+    HEADER.pack_into(data, 0, MAGIC, VERSION, checksum)
+    return data
+
+
+def decode(data: bytes, place: str) -> State:
+    """The inverse of `encode`. `place` names the bytes in a `SnapshotError`."""
+    if len(data) < HEADER.size or not data.startswith(MAGIC):
+        raise SnapshotError(f"{place}: not a kspine snapshot, or cut short")
+    _, version, checksum = HEADER.unpack_from(data)
+    if version != VERSION:
+        raise SnapshotError(
+            f"{place}: snapshot format {version}, but this release reads format {VERSION}; "
+            "upgrade kspine"
+        )
+    body = memoryview(data)[HEADER.size :]
     if xxhash.xxh3_64_intdigest(body) != checksum:
-        raise SnapshotError(f"{path}: the snapshot is truncated or damaged (wrong checksum)")
+        raise SnapshotError(f"{place}: the snapshot is truncated or damaged (wrong checksum)")
     try:
         return msgspec.msgpack.decode(body, type=State)
     except msgspec.DecodeError as error:
-        raise SnapshotError(f"{path}: the snapshot is malformed ({error})") from error
+        raise SnapshotError(f"{place}: the snapshot is malformed ({error})") from error
 
 
 def flatten(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Annotated, Self
 
 import msgspec
@@ -86,27 +87,43 @@ def like(features: Features, values: NDArray[np.float64]) -> Features:
     return Table(features.names, values) if isinstance(features, Table) else values
 
 
-_Name = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
-_Id = _Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-_Label = Annotated[str, Meta(max_length=MAX_TEXT)] | int | float | bool | None
-_Row = list[float | None] | dict[_Name, float | None] | str
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+WireId = Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+WireLabel = Annotated[str, Meta(max_length=MAX_TEXT)] | int | float | bool | None
+Row = list[float | None] | dict[Name, float | None] | str
 
 
 class _Wire(msgspec.Struct):
     """Every kind of event at once: they carry no tag, and differ by the fields present."""
 
-    id: _Id | UnsetType = UNSET
-    ids: Annotated[list[_Id], Meta(min_length=1)] | UnsetType = UNSET
+    id: WireId | UnsetType = UNSET
+    ids: Annotated[list[WireId], Meta(min_length=1)] | UnsetType = UNSET
     features: msgspec.Raw = msgspec.Raw(b"null")  # its type depends on `ids`
-    label: _Label | UnsetType = UNSET
-    labels: list[_Label] | UnsetType = UNSET
-    stream: _Name | None = None
+    label: WireLabel | UnsetType = UNSET
+    labels: list[WireLabel] | UnsetType = UNSET
+    stream: Name | None = None
     asked: bool = False
 
 
+class _Answer(msgspec.Struct, gc=False):
+    id: Id
+    stream: str
+    label: Label | None
+    confidence: float
+    novel: bool
+
+
+class _Answers(msgspec.Struct):
+    ids: list[Id]
+    stream: str
+    labels: Sequence[Label | None]
+    confidence: list[float]
+    novel: list[bool]
+
+
 _event = msgspec.json.Decoder(_Wire)
-_row = msgspec.json.Decoder(_Row | None)
-_rows = msgspec.json.Decoder(list[_Row] | str | None)
+_row = msgspec.json.Decoder(Row | None)
+_rows = msgspec.json.Decoder(list[Row] | str | None)
 _encoder = msgspec.json.Encoder()
 
 
@@ -133,19 +150,34 @@ def decode(data: bytes, place: str = "", *, as_label: bool = False) -> Points | 
 
 def encode(answers: Predictions) -> bytes:
     """A line of JSON for each point, or one line for a batch."""
+    ids, stream, labels = answers.ids, answers.stream, answers.labels
     confidence, novel = rounded(answers.confidence).tolist(), answers.novel.tolist()
-    columns = (list(answers.ids), answers.labels, confidence, novel)
-    one, label = ("ids", "labels") if answers.batch else ("id", "label")
-    return _encoder.encode_lines(
-        {
-            one: row[0],
-            "stream": answers.stream,
-            label: row[1],
-            "confidence": row[2],
-            "novel": row[3],
-        }
-        for row in ([columns] if answers.batch else zip(*columns, strict=True))
-    )
+    if answers.batch:
+        return _encoder.encode_lines([_Answers(list(ids), stream, labels, confidence, novel)])
+    return _encoder.encode_lines(list(map(_Answer, ids, repeat(stream), labels, confidence, novel)))
+
+
+def spell(event: Event, batch: bool) -> list[bytes]:
+    """The JSON that `decode` takes for an event: a message for each row, or one for a batch."""
+    columns: dict[str, Sequence[object]] = {"id": list(event.ids)}
+    if event.features is not None:
+        columns["features"] = rows = matrix(event.features).tolist()
+        if isinstance(event.features, Table):
+            columns["features"] = [
+                dict(zip(event.features.names, row, strict=True)) for row in rows
+            ]
+    if event.labels is not None:
+        columns["label"] = event.labels
+    shared: dict[str, object] = {"stream": event.stream}
+    if isinstance(event, Labels) and event.asked:
+        shared["asked"] = True
+    if batch:
+        plural = {name.removesuffix("s") + "s": column for name, column in columns.items()}
+        return [_encoder.encode(plural | shared)]
+    return [
+        _encoder.encode(dict(zip(columns, row, strict=True)) | shared)
+        for row in zip(*columns.values(), strict=True)
+    ]
 
 
 def rounded(confidence: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -186,10 +218,12 @@ def _features(raw: msgspec.Raw, count: int, batch: bool) -> Features | None:
         raise InputError(f"{problem} - at `$.features{path or '`'}") from error
     if given is None:
         return None
-    if isinstance(given, str):
-        features: Features = _unpacked(given, count)
-    else:
-        features = _stacked(given if batch else [given])
+    return stacked(given if batch else [given], count)
+
+
+def stacked(rows: list[Row] | str, count: int) -> Features:
+    """Decoded `features` as one matrix of `count` rows, or an `InputError`."""
+    features = _unpacked(rows, count) if isinstance(rows, str) else _joined(rows)
     values = matrix(features)
     if len(values) != count:
         raise InputError(f"`features` has {len(values)} rows for {count} `ids`")
@@ -200,7 +234,7 @@ def _features(raw: msgspec.Raw, count: int, batch: bool) -> Features | None:
     return features
 
 
-def _stacked(rows: list[_Row]) -> Features:
+def _joined(rows: list[Row]) -> Features:
     named = [row for row in rows if isinstance(row, dict)]
     if named and len(named) == len(rows):
         names = list({name: None for row in named for name in row})

@@ -22,6 +22,13 @@ class Stream:
     model: Labeler
     spellings: Spellings = field(default_factory=Spellings)
 
+    def state(self) -> State:
+        return {"model": self.model.state(), "labels": list(self.spellings.first.values())}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Stream":
+        return cls(Labeler.from_state(state["model"]), Spellings(state["labels"]))
+
 
 class Streams(dict[str, Stream]):
     """The streams by name. Their state is a function of the order of the events alone."""
@@ -67,15 +74,12 @@ class Streams(dict[str, Stream]):
 
     def state(self) -> State:
         """Every model, for a snapshot."""
-        return {
-            name: {"model": stream.model.state(), "labels": list(stream.spellings.first.values())}
-            for name, stream in self.items()
-        }
+        return {name: stream.state() for name, stream in self.items()}
 
     def restore(self, state: State) -> None:
         """Take up the models that `state` gave."""
         for name, saved in state.items():
-            self[name] = Stream(Labeler.from_state(saved["model"]), Spellings(saved["labels"]))
+            self[name] = Stream.from_state(saved)
 
     def _alone(self, event: Event | Reject) -> Iterator[Predictions | Reject]:
         try:

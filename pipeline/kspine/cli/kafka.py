@@ -1,0 +1,97 @@
+"""`kspine kafka`."""
+
+from typing import Annotated
+
+from kspine.cli import connection
+from kspine.cli.connection import setting
+from kspine.cli.terminal import deferred_signals, refusals
+from kspine.kafka.options import DEFAULT_PARTITIONS, Options
+
+_DEFAULT = Options()
+_FIXED = "Fixed at the first start."
+
+
+def kafka(
+    name: connection.Name,
+    bootstrap: connection.Bootstrap = None,
+    properties: connection.Properties = None,
+    client: connection.Client = None,
+    config: connection.Config = None,
+    points_topic: connection.PointsTopic = None,
+    labels_topic: connection.LabelsTopic = None,
+    predictions_topic: connection.PredictionsTopic = None,
+    rejects_topic: connection.RejectsTopic = None,
+    partitions: Annotated[
+        int | None,
+        setting(
+            "partitions",
+            f"The most workers that can share the streams; {DEFAULT_PARTITIONS}. {_FIXED}",
+            min=1,
+            max=1_024,
+        ),
+    ] = None,
+    spread_intake: Annotated[
+        bool | None,
+        setting("spread_intake", f"If both input topics are partitioned by stream. {_FIXED}"),
+    ] = None,
+    session_seconds: Annotated[
+        int, setting("session_seconds", "Until a silent worker is replaced.", min=1, max=300)
+    ] = _DEFAULT.session_seconds,
+    checkpoint_seconds: Annotated[
+        int, setting("checkpoint_seconds", "The longest between snapshots.", min=0)
+    ] = _DEFAULT.checkpoint_seconds,
+    keep_log: Annotated[
+        bool, setting("keep_log", "Never trim NAME.log.", "--keep-log")
+    ] = _DEFAULT.keep_log,
+    skip_lost_input: Annotated[
+        bool, setting("skip_lost_input", "Go on if unread input has expired.", "--skip-lost-input")
+    ] = _DEFAULT.skip_lost_input,
+    predictor: Annotated[
+        str | None, setting("predictor", f"spines, spine or harmonic. {_FIXED}", metavar="TEXT")
+    ] = None,
+    k: Annotated[int | None, setting("k", f"The most centres. {_FIXED}", "--k")] = None,
+    growth: Annotated[float | None, setting("growth", f"Of the radius. {_FIXED}")] = None,
+    window: Annotated[
+        int | None, setting("window", f"Points that can still be labelled by id. {_FIXED}")
+    ] = None,
+    min_confidence: Annotated[
+        float | None, setting("min_confidence", f"Below this, give no label. {_FIXED}")
+    ] = None,
+    seed: Annotated[int | None, setting("seed", _FIXED)] = None,
+) -> None:
+    """Label the points of a Kafka topic, exactly once. Start more copies to share the work.
+
+    Reads NAME.points and NAME.labels, and writes NAME.predictions and NAME.rejects. Each option
+    can also be a variable, such as KSPINE_BOOTSTRAP, or a line of the --config file.
+    """
+    model = {
+        "predictor": predictor,
+        "k": k,
+        "growth": growth,
+        "window": window,
+        "min_confidence": min_confidence,
+        "seed": seed,
+    }
+    options = Options(
+        partitions=partitions,
+        spread_intake=spread_intake,
+        model={key: value for key, value in model.items() if value is not None},
+        session_seconds=session_seconds,
+        checkpoint_seconds=checkpoint_seconds,
+        keep_log=keep_log,
+        skip_lost_input=skip_lost_input,
+    )
+    connection.log_to_terminal()
+    with refusals(), deferred_signals() as signals:
+        from kspine.kafka.cluster import Cluster
+        from kspine.kafka.topics import Topics
+        from kspine.kafka.worker import work
+
+        topics = Topics.named(
+            name,
+            points=points_topic,
+            labels=labels_topic,
+            predictions=predictions_topic,
+            rejects=rejects_topic,
+        )
+        work(Cluster.given(bootstrap, properties, client), topics, options, lambda: bool(signals))

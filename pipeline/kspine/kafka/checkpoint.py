@@ -1,0 +1,89 @@
+"""The snapshots of one log partition's streams, as keys and values of a compacted topic.
+
+Each stream is saved on its own and at its own offset, a few chunks to a transaction, so that
+predictions never wait for a whole checkpoint. A stream's head is committed after its chunks, in the
+transaction that deletes the chunks before them. The manifest says where replay has to start.
+"""
+
+import uuid
+from collections.abc import Iterator
+
+import msgspec
+
+from kspine.errors import SnapshotError
+from kspine.kafka.records import VERSION, opened
+from kspine.model import snapshot
+
+CHUNK = 900_000  # bytes; under a broker's default limit
+MANIFEST, HEAD, PIECE = b"manifest", b"stream/", b"chunk/"
+
+Changes = list[tuple[bytes, bytes | None]]  # must be committed together; None deletes a key
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    offset: int  # every event before this is in some stream's snapshot
+    streams: int  # how many heads there are, so that a lost one is noticed
+
+
+class Head(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    offset: int  # the stream's events before this are in the snapshot
+    generation: str  # never reused, so that deleting a stray chunk cannot hit a live one
+    chunks: int
+
+    def keys(self) -> list[bytes]:
+        return [PIECE + f"{self.generation}/{n}".encode() for n in range(self.chunks)]
+
+
+class Checkpoint:
+    """What is stored for a partition, counting the changes that were handed out."""
+
+    def __init__(self) -> None:
+        self.offset = 0
+        self.heads: dict[str, Head] = {}
+        self.strays: list[bytes] = []  # left by a worker that died while it saved
+
+    def load(self, table: dict[bytes, bytes], place: str) -> Iterator[tuple[str, snapshot.State]]:
+        """Each stream's state, or a `SnapshotError`. The table is emptied, to free its memory."""
+        stored = table.pop(MANIFEST, None)
+        manifest = opened(stored, Manifest, place) if stored else Manifest(offset=0, streams=0)
+        keys = [key for key in table if key.startswith(HEAD)]
+        if len(keys) < manifest.streams:
+            raise SnapshotError(f"{place}: {len(keys)} of {manifest.streams} streams are there")
+        for key in keys:
+            stream = key.removeprefix(HEAD).decode()
+            head = self.heads[stream] = opened(table.pop(key), Head, place)
+            data = b"".join(table.pop(chunk, b"") for chunk in head.keys())  # noqa: SIM118
+            yield stream, snapshot.decode(data, f"{place}, stream {stream!r}")
+        self.offset, self.strays = manifest.offset, list(table)
+
+    def covers(self, stream: str, offset: int) -> bool:
+        """Whether a record of the log is already in its stream's snapshot."""
+        return stream in self.heads and offset < self.heads[stream].offset
+
+    def save(self, stream: str, offset: int, data: bytearray) -> Iterator[Changes]:
+        """Replace a stream's snapshot."""
+        head = Head(offset=offset, generation=uuid.uuid4().hex, chunks=-(-len(data) // CHUNK))
+        for number, key in enumerate(head.keys()):
+            yield [(key, bytes(data[number * CHUNK : (number + 1) * CHUNK]))]
+        old = self.heads[stream].keys() if stream in self.heads else []
+        self.heads[stream] = head
+        key = HEAD + stream.encode()
+        yield [(key, msgspec.json.encode(head)), self._manifest(), *_deleted(old)]
+
+    def sweep(self) -> Changes:
+        strays, self.strays = self.strays, []
+        return _deleted(strays)
+
+    def advance(self, offset: int) -> Changes:
+        """Declare that no stream needs the log before `offset`."""
+        self.offset = offset
+        return [self._manifest()]
+
+    def _manifest(self) -> tuple[bytes, bytes]:
+        return MANIFEST, msgspec.json.encode(Manifest(offset=self.offset, streams=len(self.heads)))
+
+
+def _deleted(keys: list[bytes]) -> Changes:
+    return [(key, None) for key in keys]

@@ -1,0 +1,182 @@
+"""Where the brokers are and how to log in: a properties file, the environment, and a client."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from kspine.errors import InputError
+from kspine.kafka.client import Client, Fatal, Interrupted, Partition
+from kspine.kafka.options import Library
+
+ENVIRONMENT = "KSPINE_KAFKA_"
+MAX_FILE = 2**20
+
+# Only these are taken, so that a shared file cannot switch off what exactly-once rests on.
+_TAKEN = ("security.", "sasl.", "ssl.", "enable.ssl.", "client.id", "bootstrap.servers")
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_ENTRY = re.compile(r"([a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+|acks|retries|debug)\s*[=:]\s*(.*)")
+_LOGIN = re.compile(r"""\b(username|password)\s*=\s*(["'])((?:\\.|(?!\2)[^\\])*)\2""")
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    bootstrap: str
+    library: Library
+    properties: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def given(cls, bootstrap: str | None, file: Path | None, library: Library | None) -> "Cluster":
+        """The cluster that these options and the environment describe."""
+        properties = _normal(read_properties(file) if file else {}) | _normal(_environment())
+        listed = properties.pop("bootstrap.servers", "")
+        addresses = [address.strip() for address in (bootstrap or listed).split(",")]
+        if not all((m := _ADDRESS.fullmatch(one)) and int(m[1]) < 2**16 for one in addresses):
+            raise InputError("give --bootstrap as HOST:PORT, or several with commas between")
+        _check(properties)
+        fast = find_spec("confluent_kafka") is not None
+        if library is Library.CONFLUENT and not fast:
+            raise InputError("confluent-kafka is not installed; install kspine's `fast` extra")
+        library = library or (Library.CONFLUENT if fast else Library.PURE)
+        return cls(",".join(addresses), library, properties)
+
+    def connect(self) -> Client:
+        if self.library is Library.CONFLUENT:
+            from kspine.kafka import confluent
+
+            return confluent.Client(self.bootstrap, self.properties)
+        from kspine.kafka import pure
+
+        return pure.Client(self.bootstrap, self.properties)
+
+    @contextmanager
+    def reached(self) -> Iterator[Client]:
+        """A client for start-up and short commands, where a broker that is away is an error."""
+        try:
+            with closing(self.connect()) as client:
+                yield client
+        except Interrupted as error:
+            raise Fatal(
+                f"cannot reach Kafka at {self.bootstrap} ({self.hidden(error)}); "
+                "check the address, and whether the broker expects TLS or a login"
+            ) from None
+        except Fatal as error:
+            raise Fatal(self.hidden(error)) from None
+
+    def hidden(self, error: Exception) -> str:
+        """An error's text, without any secret that a library may have quoted."""
+        text = str(error)
+        for name, value in self.properties.items():
+            if value and re.search(r"password|secret|\.pem|\.config|private", name):
+                text = text.replace(value, "***")
+        return text
+
+
+def read_properties(file: Path) -> dict[str, str]:
+    """The connection settings in a file of NAME=VALUE lines. No message quotes a value."""
+    with file.open("rb") as opened:
+        data = opened.read(MAX_FILE + 1)
+    if len(data) > MAX_FILE:
+        raise InputError(f"{file}: a properties file has at most {MAX_FILE:,} bytes")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file}: save this file as UTF-8") from None
+    properties, line = {}, ""
+    for number, part in enumerate(map(str.strip, [*re.split(r"\r\n?|\n", text), ""]), 1):
+        if not line and (not part or part[0] in "#!"):
+            continue
+        line += part
+        if line.startswith("sasl.jaas.config") and part.endswith("\\"):
+            line = line[:-1] + " "
+            continue
+        if not (entry := _ENTRY.fullmatch(line)):
+            raise InputError(f"{file}, line {number}: expected NAME=VALUE, as in sasl.username=me")
+        if entry[1].startswith(_TAKEN):
+            properties[entry[1]] = entry[2]
+        else:
+            log.warning("%s, line %d: ignored, since it is not about TLS or login", file, number)
+        line = ""
+    return properties
+
+
+def _environment() -> dict[str, str]:
+    named = {
+        name.removeprefix(ENVIRONMENT).lower().replace("_", "."): value
+        for name, value in os.environ.items()
+        if name.startswith(ENVIRONMENT)
+    }
+    return {name: value for name, value in named.items() if name.startswith(_TAKEN)}
+
+
+def _normal(properties: dict[str, str]) -> dict[str, str]:
+    """Java's and librdkafka's spellings as one."""
+    if "sasl.mechanisms" in properties:
+        properties["sasl.mechanism"] = properties.pop("sasl.mechanisms")
+    for name in properties.keys() & {"security.protocol", "sasl.mechanism"}:
+        properties[name] = properties[name].upper()
+    if properties.get("ssl.endpoint.identification.algorithm") == "":
+        properties["ssl.endpoint.identification.algorithm"] = "none"
+    if (jaas := properties.pop("sasl.jaas.config", None)) is not None:
+        login = {name: re.sub(r"\\(.)", r"\1", value) for name, _, value in _LOGIN.findall(jaas)}
+        if len(login) != 2:
+            raise InputError('sasl.jaas.config must have username="..." and password="..."')
+        properties |= {f"sasl.{name}": value for name, value in login.items()}
+    return properties
+
+
+def _check(properties: Mapping[str, str]) -> None:
+    """Refuse settings that would be ignored: the user believes that they protect the data."""
+    protocol = properties.get("security.protocol", "PLAINTEXT")
+    if protocol not in _PROTOCOLS:
+        raise InputError(f"security.protocol must be one of {', '.join(_PROTOCOLS)}")
+    for name, value in properties.items():
+        layer = name.partition(".")[0].upper()
+        if layer in ("SSL", "SASL") and layer not in protocol:
+            raise InputError(f"{name} is set, but security.protocol is {protocol}")
+        if name.startswith("ssl.truststore."):
+            raise InputError(f"{name} is for Java; give a PEM file as ssl.ca.location")
+        if name.endswith(".location") and not Path(value).exists():
+            raise InputError(f"{name} names a file that does not exist")
+    if "SASL" in protocol:
+        mechanism = properties.get("sasl.mechanism", "")
+        login = ["sasl.username", "sasl.password"] * mechanism.startswith(("PLAIN", "SCRAM"))
+        if missing := [name for name in ["sasl.mechanism", *login] if not properties.get(name)]:
+            raise InputError(f"security.protocol {protocol} needs {' and '.join(missing)}")
+
+
+def latest(
+    client: Client, partition: Partition, tick: Callable[[], None] = lambda: None
+) -> dict[bytes, bytes]:
+    """The newest value of each key of a compacted partition. `tick` is called while it is read.
+
+    It ends by position, since the last offsets may be markers or aborted records. It waits for
+    open transactions, since committed records may lie behind them.
+    """
+    extent = client.extents([partition])[partition]
+    table: dict[bytes, bytes] = {}
+    if not extent:
+        return table
+    with closing(client.reader()) as reader:
+        reader.assign({partition: extent.start})
+        said = time.monotonic()
+        while reader.positions[partition] < extent.stop:
+            tick()
+            for records in reader.poll(500, 0.05).values():
+                for key, value in zip(records.keys, records.values, strict=True):
+                    if value is None:
+                        table.pop(key or b"", None)
+                    else:
+                        table[key or b""] = value
+            if time.monotonic() - said > 30:
+                said, at = time.monotonic(), reader.positions[partition]
+                log.warning("still reading %s: at offset %d of %d", partition, at, extent.stop)
+    return table

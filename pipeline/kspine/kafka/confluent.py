@@ -1,0 +1,302 @@
+"""The client interface on confluent-kafka, which the `fast` extra installs."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+
+from kspine.kafka.client import (
+    CONNECT_SECONDS,
+    MAX_MESSAGE,
+    REQUEST_SECONDS,
+    Fatal,
+    Interrupted,
+    Mark,
+    Output,
+    Partition,
+    Records,
+    Term,
+)
+
+QUEUE_MESSAGES = 100_000
+_HOPELESS = ("AUTHENTICATION", "AUTHORIZATION", "TOO_LARGE", "INVALID_ARG", "POLICY_VIOLATION")
+
+Settings = dict[str, Any]
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        cause = error.args[0]
+        kind = Fatal if any(word in cause.name() for word in _HOPELESS) else Interrupted
+        raise kind(cause.str()) from error
+
+
+def _theirs(partitions: Iterable[Partition]) -> list[TopicPartition]:
+    return [TopicPartition(*partition) for partition in partitions]
+
+
+class Client:
+    @_translated()
+    def __init__(self, bootstrap: str, properties: Mapping[str, str]) -> None:
+        self._settings: Settings = {
+            "client.id": "kspine",
+            **properties,
+            "bootstrap.servers": bootstrap,
+            "logger": logging.getLogger("kafka"),
+            "retry.backoff.ms": 10,  # each transaction may find the last one still closing
+            "reconnect.backoff.max.ms": 1_000,
+            "socket.nagle.disable": True,
+        }
+        self._errors: list[KafkaError] = []
+        listening: Settings = self._settings | {"error_cb": self._errors.append}
+        self._admin = AdminClient(listening)
+
+    @_translated()
+    def topics(self) -> dict[str, int]:
+        try:
+            found = self._admin.list_topics(timeout=CONNECT_SECONDS).topics
+        except KafkaException as error:
+            self._admin.poll(0)  # only the callback is told of a refused password or certificate
+            causes = [one for one in self._errors if one.code() != KafkaError._ALL_BROKERS_DOWN]
+            raise KafkaException(causes[-1] if causes else error.args[0]) from error
+        finally:
+            self._admin.poll(0)
+            self._errors.clear()
+        return {name: len(topic.partitions) for name, topic in found.items()}
+
+    @_translated()
+    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        new = NewTopic(topic, partitions, config=dict(settings))
+        try:
+            self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+
+    @_translated()
+    def extents(self, partitions: Collection[Partition]) -> dict[Partition, range]:
+        def offsets(which: Any) -> list[int]:
+            asked = dict.fromkeys(_theirs(partitions), which)
+            answers = self._admin.list_offsets(
+                asked,
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=REQUEST_SECONDS,
+            )
+            return [answers[partition].result().offset for partition in asked]
+
+        spans = map(range, offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest()))  # type: ignore[no-untyped-call]
+        return dict(zip(partitions, spans, strict=True))
+
+    @_translated()
+    def trim(self, partition: Partition, before: int) -> None:
+        asked = [TopicPartition(*partition, before)]
+        for answer in self._admin.delete_records(asked, request_timeout=REQUEST_SECONDS).values():
+            answer.result()
+
+    def member(self, group: str, topics: Sequence[str], timeout: float) -> "Member":
+        return Member(self._consuming(group), topics, timeout)
+
+    def reader(self) -> "Reader":
+        return Reader(self._consuming("kspine-reader"))  # a name is required, but never used
+
+    def writer(self, name: str, timeout: float) -> "Writer":
+        return Writer(self._settings, name, timeout)
+
+    def close(self) -> None:
+        del self._admin
+
+    def _consuming(self, group: str) -> Settings:
+        return self._settings | {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "error",
+        }
+
+
+class Member:
+    @_translated()
+    def __init__(self, settings: Settings, topics: Sequence[str], timeout: float) -> None:
+        self._term: Term | None = None
+        own = {
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": int(timeout * 1000),
+            "heartbeat.interval.ms": 500,  # a heartbeat is also how a rebalance is noticed
+        }
+        self._consumer = Consumer(settings | own)
+        self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._revoked)
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        proof = consumer.consumer_group_metadata()
+        if consumer.memberid():  # proof taken just after an eviction would fence nothing
+            self._term = Term([Partition(one.topic, one.partition) for one in partitions], proof)
+        consumer.assign([])
+
+    def _revoked(self, _consumer: Consumer, _partitions: list[TopicPartition]) -> None:
+        self._term = None
+
+    @_translated()
+    def term(self) -> Term | None:
+        message = self._consumer.poll(0 if self._term else 0.05)
+        if message is not None:
+            raise KafkaException(message.error())
+        return self._term
+
+    @_translated()
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+        try:
+            found = self._consumer.committed(_theirs(partitions), timeout=1)
+            for one in found:
+                if one.error:
+                    raise KafkaException(one.error)
+        except KafkaException as error:
+            if error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
+                return None
+            raise
+        return {
+            Partition(one.topic, one.partition): Mark(one.offset, one.metadata or "")
+            for one in found
+            if one.offset >= 0
+        }
+
+    @_translated()
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class Reader:
+    @_translated()
+    def __init__(self, settings: Settings) -> None:
+        self.positions: dict[Partition, int] = {}
+        self._ended: set[Partition] = set()
+        own = {
+            "enable.partition.eof": True,
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 5,
+            "queued.max.messages.kbytes": 16_384,  # a pause throws these away
+        }
+        self._consumer = Consumer(settings | own)
+
+    @_translated()
+    def assign(self, positions: Mapping[Partition, int]) -> None:
+        self.positions, self._ended = dict(positions), set()
+        self._consumer.assign([TopicPartition(*where, at) for where, at in positions.items()])
+
+    @_translated()
+    def poll(self, most: int, seconds: float) -> dict[Partition, Records]:
+        sorted_: defaultdict[Any, list[Any]] = defaultdict(list)
+        ends: dict[Any, Any] = {}
+        for message in self._consumer.consume(most, seconds):
+            if (error := message.error()) is None:
+                sorted_[message.topic(), message.partition()].append(message)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                ends[message.topic(), message.partition()] = message.offset()
+            else:
+                raise KafkaException(error)
+        found = {}
+        for where, messages in sorted_.items():
+            found[partition := Partition(*where)] = records = _columns(messages)
+            self.positions[partition] = records.offsets[-1] + 1
+            self._ended.discard(partition)
+        for where, end in ends.items():
+            if end >= self.positions[partition := Partition(*where)]:
+                self.positions[partition] = end
+                self._ended.add(partition)
+        return found
+
+    def caught_up(self, partition: Partition) -> bool:
+        if partition in self._ended:
+            return True
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)
+        return 0 <= end <= self.positions[partition]
+
+    @_translated()
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._consumer.pause(_theirs(partitions))
+
+    @_translated()
+    def resume(self, partitions: Collection[Partition]) -> None:
+        self._consumer.resume(_theirs(partitions))
+
+    @_translated()
+    def close(self) -> None:
+        self._consumer.close()
+
+
+def _columns(messages: list[Any]) -> Records:
+    return Records(
+        [message.offset() for message in messages],
+        [message.timestamp()[1] for message in messages],
+        list(map(Message.key, messages)),
+        list(map(Message.value, messages)),
+    )
+
+
+class Writer:
+    @_translated()
+    def __init__(self, settings: Settings, name: str, timeout: float) -> None:
+        own = {
+            "transactional.id": name,
+            "transaction.timeout.ms": int(timeout * 1000),
+            "message.max.bytes": MAX_MESSAGE,
+            "queue.buffering.max.messages": QUEUE_MESSAGES,
+            "delivery.report.only.error": True,  # and any error fails the transaction
+        }
+        self._timeout = timeout
+        self._producer = Producer(settings | own)
+        self._producer.init_transactions(2 * REQUEST_SECONDS)
+        self._known: set[str] = set()
+
+    @_translated()
+    def commit(
+        self,
+        outputs: Iterable[Output],
+        marks: Mapping[Partition, Mark] | None = None,
+        term: Term | None = None,
+    ) -> None:
+        producer, produce = self._producer, self._producer.produce
+        producer.begin_transaction()
+        for (topic, partition), key, values in outputs:
+            if topic not in self._known:  # or its first message waits for a timer of a second
+                producer.list_topics(topic, REQUEST_SECONDS)
+                self._known.add(topic)
+            for value in values:
+                try:
+                    produce(topic, value, key, partition)
+                except BufferError:
+                    self._squeeze(topic, value, key, partition)
+        if marks and term:
+            offsets = [TopicPartition(*where, *mark) for where, mark in marks.items()]
+            producer.send_offsets_to_transaction(offsets, term.proof, self._timeout)
+        producer.commit_transaction(self._timeout)
+
+    def _squeeze(self, topic: str, value: bytes | None, key: bytes | None, partition: int) -> None:
+        """Wait for room in a full queue. Its messages expire with the transaction, if not sent."""
+        while True:
+            time.sleep(0.002)
+            self._producer.poll(0)
+            try:
+                return self._producer.produce(topic, value, key, partition)
+            except BufferError:
+                continue
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        del self._producer

@@ -1,0 +1,161 @@
+"""The intake: give each stream's points and labels one order, and write that to the log."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from kspine.kafka import merge, records
+from kspine.kafka.client import Fatal, Output, Partition
+from kspine.kafka.records import MAX_EVENT, Entry
+from kspine.kafka.stage import GATHER_SECONDS, Stage
+from kspine.kafka.topics import home
+from kspine.stream.events import Reject
+from kspine.stream.messages import stream_of
+
+MOST_RECORDS = 20_000  # of one poll
+POLL_BYTES = 2**23  # what a poll aims for, when events are large
+HELD_BYTES = 2**26  # of all the records that wait for a slower partition
+PATIENCE_SECONDS = 10  # for a partition that has more but yields nothing: its leader may be down
+WRAPPING = 24  # bytes that an entry adds to each event, at most
+
+log = logging.getLogger(__name__)
+
+
+class Intake(Stage):
+    role = "intake"
+
+    def subscription(self) -> Sequence[str]:
+        topics = self.topics
+        spread = self.deployment.settings.spread_intake
+        return [topics.points, topics.labels] if spread else [topics.control]
+
+    def begin(self, assigned: list[Partition]) -> None:
+        self._assigned, inputs = assigned, self._inputs(assigned)
+        marks = self.committed(inputs)
+        positions = {}
+        for partition, extent in (self.client.extents(inputs) if inputs else {}).items():
+            mark = marks.get(partition)
+            positions[partition] = self._start(partition, mark.offset if mark else None, extent)
+        self.marks = {}
+        if positions:  # from now on, a loss of input would be noticed
+            self.commit([], positions)
+            log.info("taking in %d partitions of points and labels", len(positions))
+        self.reader.assign(positions)
+        self._lanes = {
+            one: merge.Lane(2 * one.partition + (one.topic == self.topics.labels)) for one in inputs
+        }
+        self._heard = dict.fromkeys(inputs, time.monotonic())
+        self._paused: set[Partition] = set()
+        self._most = 64  # until the size of the events is known
+
+    def step(self) -> None:
+        lanes, reader = self._lanes, self.reader
+        if len(self._inputs(self._assigned)) != len(lanes):  # partitions were added
+            self._term = None
+            return
+        if not lanes:
+            self.stop.wait(0.1)
+            return
+        found, now = reader.poll(self._most, GATHER_SECONDS), time.monotonic()
+        for partition, some in found.items():
+            lanes[partition].add(some)
+        more = {partition for partition in lanes if not reader.caught_up(partition)}
+        self._heard |= dict.fromkeys(found.keys() | self._paused | (lanes.keys() - more), now)
+        behind = [lanes[one] for one in more if now - self._heard[one] < PATIENCE_SECONDS]
+        if found:
+            values = [value for some in found.values() for value in some.values if value]
+            size = sum(map(len, values)) // max(len(values), 1) + 1
+            self._most = min(2 * self._most, MOST_RECORDS, POLL_BYTES // size + 1)
+        self._pass_on(merge.take(lanes.values(), behind))
+        self._throttle()
+
+    def finish(self) -> None:
+        """What still waits in a lane is not committed, and the next owner will read it."""
+
+    def _inputs(self, assigned: list[Partition]) -> list[Partition]:
+        """Unless the intake is spread, whoever is given the first control partition reads all."""
+        deployment, topics = self.deployment, self.topics
+        if deployment.settings.spread_intake:
+            return assigned
+        everything = deployment.partitions(topics.points) + deployment.partitions(topics.labels)
+        return everything if topics.settings in assigned else []
+
+    def _start(self, partition: Partition, offset: int | None, extent: range) -> int:
+        if offset is None or extent.start <= offset <= extent.stop:
+            return extent.start if offset is None else offset
+        if offset < extent.start:
+            loss = f"offsets {offset} to {extent.start - 1} were deleted before they were read"
+        else:
+            loss = f"it ends at offset {extent.stop}, but had been read up to {offset}"
+        if not self.options.skip_lost_input:
+            raise Fatal(f"{partition}: {loss}; to go on regardless, give --skip-lost-input once")
+        log.warning("%s: %s; going on from offset %d", partition, loss, extent.start)
+        return extent.start
+
+    def _pass_on(self, merged: merge.Merged) -> None:
+        offsets = {}
+        for partition, lane in self._lanes.items():
+            offset = int(lane.offsets[0]) if lane.events else self.reader.positions[partition]
+            if offset != self.marks[partition].offset:
+                offsets[partition] = offset
+        if offsets:
+            self.commit(self._outputs(merged), offsets)
+
+    def _throttle(self) -> None:
+        """Pause the partitions that have run ahead, until most of what they hold has gone."""
+        share, ahead = HELD_BYTES // len(self._lanes), set()
+        for partition, lane in self._lanes.items():
+            held = sum(map(len, lane.events)) + WRAPPING * len(lane.events)
+            if held > (share // 2 if partition in self._paused else share):
+                ahead.add(partition)
+        if ahead != self._paused:
+            self.reader.pause(ahead - self._paused)
+            self.reader.resume(self._paused - ahead)
+            self._paused = ahead
+
+    def _outputs(self, merged: merge.Merged) -> Iterator[Output]:
+        topics, count = self.topics, self.deployment.settings.partitions
+        sources, offsets, events = merged
+        inputs = (topics.points, topics.labels)
+        by_stream: defaultdict[str | Reject, list[int]] = defaultdict(list)
+        for index, event in enumerate(events):
+            by_stream[stream_of(event) if len(event) <= MAX_EVENT else _TOO_LARGE].append(index)
+        for stream, indices in by_stream.items():
+            if isinstance(stream, Reject):
+                for index in indices:
+                    source = Partition(inputs[sources[index] % 2], sources[index] // 2)
+                    reject = records.reject(
+                        source, offsets[index], None, stream.reason, events[index]
+                    )
+                    yield Output(Partition(topics.rejects, 0), None, [reject])
+                continue
+            entries = [
+                Entry(
+                    stream=stream,
+                    topics=inputs,
+                    sources=[sources[index] for index in some],
+                    offsets=[offsets[index] for index in some],
+                    events=[events[index] for index in some],
+                )
+                for some in _fitting(indices, events)
+            ]
+            key = stream.encode()
+            values = list(map(msgspec.msgpack.encode, entries))
+            yield Output(home(topics.log, count, key), key, values)
+
+
+_TOO_LARGE = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
+
+
+def _fitting(indices: list[int], events: list[bytes]) -> Iterator[list[int]]:
+    """The indices in runs, each of which fits one record."""
+    ends = np.cumsum([0, *[len(events[index]) + WRAPPING for index in indices]])
+    start = 0
+    while start < len(indices):
+        stop = int(np.searchsorted(ends, ends[start] + MAX_EVENT + WRAPPING, "right")) - 1
+        yield indices[start:stop]
+        start = stop

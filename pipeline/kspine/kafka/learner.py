@@ -1,0 +1,160 @@
+"""The learner: read the log, and commit each prediction together with its offset."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+
+import msgspec
+
+from kspine.kafka.client import Output, Partition
+from kspine.kafka.cluster import latest
+from kspine.kafka.records import Entry, opened
+from kspine.kafka.shard import Shard
+from kspine.kafka.stage import GATHER_SECONDS, Stage
+
+MOST_ENTRIES = 64  # of one poll; each is up to a megabyte
+# What one transaction takes on, so that it stays far shorter than its timeout.
+STEP_SECONDS, STEP_BYTES, CHORE_SECONDS = 0.1, 2**22, 0.02
+REPLAY_SECONDS = 8  # the most work, over all its partitions, that a worker leaves to its heirs
+STATUS_SECONDS = 1.0
+DRAIN_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Learner(Stage):
+    role = "learner"
+
+    def subscription(self) -> Sequence[str]:
+        return [self.topics.log]
+
+    def run(self) -> None:
+        self._shards: dict[Partition, Shard] = {}
+        self._report_at = 0.0
+        super().run()
+
+    def begin(self, assigned: list[Partition]) -> None:
+        marks = self.committed(assigned)
+        # Every transaction leaves its own note, so an equal mark shows that no other worker has
+        # touched the partition or its snapshots, and what is in memory still holds.
+        self._shards = {
+            partition: shard
+            for partition, shard in self._shards.items()
+            if partition in assigned and marks.get(partition) == self.marks.get(partition)
+        }
+        self.marks = marks
+        for partition in assigned:
+            if partition not in self._shards:
+                self._shards[partition] = self._restored(partition)
+        self._pending: deque[tuple[Shard, int, bytes]] = deque()
+        self.reader.assign({where: shard.position for where, shard in self._shards.items()})
+        numbers = ", ".join(str(partition.partition) for partition in assigned) or "none"
+        streams = sum(len(shard.streams) for shard in self._shards.values())
+        log.info("learning from log partitions: %s (%d stored streams)", numbers, streams)
+
+    def step(self) -> None:
+        if not self._shards:
+            self.stop.wait(0.1)
+            return
+        work = self._learn()
+        self._report(work)
+        now, shards = time.monotonic(), self._shards.values()
+        costliest = max(shards, key=lambda shard: shard.work)
+        costly = sum(shard.work for shard in shards) > REPLAY_SECONDS
+        for shard in shards:
+            stale = now - shard.saved_at > self.options.checkpoint_seconds
+            if stale or (costly and shard is costliest):
+                self._start_saving(shard)
+        self._save(work)
+        self._commit(work)
+
+    def finish(self) -> None:
+        """Answer what the log holds, if that is little, and leave nothing to be replayed."""
+        shards, deadline = self._shards.values(), time.monotonic() + DRAIN_SECONDS
+        ends = self.client.extents(list(self._shards)) if shards else {}
+        while any(shard.replaying for shard in shards) or (
+            time.monotonic() < deadline
+            and (self._pending or any(self.reader.positions[p] < ends[p].stop for p in ends))
+        ):
+            self._commit(self._learn())
+        while any(shard.unreported or not shard.saved for shard in shards):
+            work: dict[Shard, list[Output]] = {}
+            self._report_at = 0
+            self._report(work)
+            for shard in shards:
+                self._start_saving(shard)
+            self._save(work)
+            self._commit(work)
+
+    def _restored(self, partition: Partition) -> Shard:
+        mark = self.marks.get(partition)
+        shard = Shard(self.deployment, partition, mark.offset if mark else 0)
+        table = latest(self.client, shard.store, self.tick)
+        extent = self.client.extents([partition])[partition]
+        self.tick()  # a new owner may have trimmed the log meanwhile, which is no loss
+        for _ in shard.restore(table, extent):
+            self.tick()
+        if shard.replaying:
+            last = shard.answered - 1
+            log.info("replaying %s, offsets %d to %d", partition, shard.position, last)
+        return shard
+
+    def _learn(self) -> dict[Shard, list[Output]]:
+        """Work through the log for a moment. Each shard that has moved on is in the result."""
+        pending, work = self._pending, dict[Shard, list[Output]]()
+        started = time.monotonic()
+        full = not pending and self._fetch(GATHER_SECONDS)
+        while pending and time.monotonic() - started < GATHER_SECONDS + STEP_SECONDS:
+            shard, offset, value = pending.popleft()
+            entry = opened(value, Entry, f"{shard.partition}, offset {offset}", msgspec.msgpack)
+            outputs = shard.apply(offset, entry)
+            if offset >= shard.answered:
+                work.setdefault(shard, []).extend(outputs)
+            if full and not pending:  # many small streams: one poll is too little for a commit
+                full = self._fetch(0.005)
+        if not pending:
+            for partition, shard in self._shards.items():
+                if shard.replaying:  # the last offsets before `answered` may hold no record
+                    shard.position = min(self.reader.positions[partition], shard.answered)
+        return work
+
+    def _fetch(self, seconds: float) -> bool:
+        """Poll, and say whether there may be more."""
+        for partition, some in self.reader.poll(MOST_ENTRIES, seconds).items():
+            for offset, value in zip(some.offsets, some.values, strict=True):
+                self._pending.append((self._shards[partition], offset, value or b""))
+        return len(self._pending) > MOST_ENTRIES // 2
+
+    def _report(self, work: dict[Shard, list[Output]]) -> None:
+        now = time.monotonic()
+        if now < self._report_at:
+            return
+        waiting = [one for one in self._shards.values() if one.unreported and not one.replaying]
+        while waiting and time.monotonic() - now < CHORE_SECONDS:
+            for shard in waiting:
+                work.setdefault(shard, []).append(shard.report())
+            waiting = [shard for shard in waiting if shard.unreported]
+        self._report_at = time.monotonic() + STATUS_SECONDS / (5 if waiting else 1)
+
+    def _start_saving(self, shard: Shard) -> None:
+        if not (shard.saved or shard.saving or shard.replaying):
+            shard.saving = shard.save()
+
+    def _save(self, work: dict[Shard, list[Output]]) -> None:
+        """Add some of the checkpoints under way. They commit with the offsets that they rest on."""
+        room, deadline = STEP_BYTES, time.monotonic() + CHORE_SECONDS
+        for shard in sorted(self._shards.values(), key=lambda shard: shard.saved_at):
+            while shard.saving and room > 0 and time.monotonic() < deadline:
+                for key, value in next(shard.saving):
+                    work.setdefault(shard, []).append(Output(shard.store, key, [value]))
+                    room -= len(value or key)
+
+    def _commit(self, work: dict[Shard, list[Output]]) -> None:
+        if work:
+            outputs = [output for some in work.values() for output in some]
+            self.commit(outputs, {shard.partition: shard.position for shard in work})
+        for shard in work:  # only now is the log before a checkpoint of no more use
+            if shard.trimmed < shard.checkpoint.offset and not self.options.keep_log:
+                self.client.trim(shard.partition, shard.checkpoint.offset)
+                shard.trimmed = shard.checkpoint.offset

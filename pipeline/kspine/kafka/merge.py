@@ -1,0 +1,57 @@
+"""Put the records of many partitions into one order, by their timestamps."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kspine.kafka.client import Records
+
+Column = NDArray[np.int64]
+_NONE: Column = np.zeros(0, np.int64)
+
+
+class Merged(NamedTuple):
+    sources: list[int]
+    offsets: list[int]
+    events: list[bytes]
+
+
+class Lane:
+    """The records of one partition that have been read, and wait for their turn."""
+
+    def __init__(self, source: int) -> None:
+        self.source = source  # as `records.Entry` has it: odd for labels
+        self.turns, self.offsets = _NONE, _NONE
+        self.events: list[bytes] = []
+        self.reached = -(2**63)  # the turn of the newest record
+
+    def add(self, records: Records) -> None:
+        # Within a millisecond, points go before labels.
+        turns = np.clip(records.times, 0, 2**61) * 2 + self.source % 2
+        # A partition keeps its order, and one clock far ahead must not hold up what follows it.
+        self.turns = np.minimum.accumulate(np.append(self.turns, turns)[::-1])[::-1]
+        self.offsets = np.append(self.offsets, records.offsets)
+        self.events += [value or b"" for value in records.values]
+        self.reached = int(turns[-1])
+
+
+def take(lanes: Collection[Lane], behind: Iterable[Lane]) -> Merged:
+    """Remove the records that no unread one can precede. Lanes `behind` have more to come."""
+    horizon = min((lane.reached for lane in behind), default=2**63 - 1)
+    turns, sources, offsets, events = [_NONE], [_NONE], [_NONE], []
+    for lane in lanes:
+        if lane.events and (count := int(np.searchsorted(lane.turns, horizon, "right"))):
+            turns.append(lane.turns[:count])
+            sources.append(np.full(count, lane.source))
+            offsets.append(lane.offsets[:count])
+            events += lane.events[:count]
+            lane.turns, lane.offsets = lane.turns[count:], lane.offsets[count:]
+            del lane.events[:count]
+    order = np.argsort(np.concatenate(turns), kind="stable")
+    return Merged(
+        np.concatenate(sources)[order].tolist(),
+        np.concatenate(offsets)[order].tolist(),
+        list(map(events.__getitem__, order.tolist())),
+    )

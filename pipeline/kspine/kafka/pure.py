@@ -1,0 +1,255 @@
+"""The client interface on kafka-python, which every install has."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    OffsetSpec,
+    TopicPartition,
+    errors,
+)
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+
+from kspine.kafka.client import (
+    CONNECT_SECONDS,
+    MAX_MESSAGE,
+    REQUEST_SECONDS,
+    Fatal,
+    Interrupted,
+    Mark,
+    Output,
+    Partition,
+    Records,
+    Term,
+)
+
+_NAMES = {
+    "client.id": "client_id",
+    "security.protocol": "security_protocol",
+    "sasl.mechanism": "sasl_mechanism",
+    "sasl.username": "sasl_plain_username",
+    "sasl.password": "sasl_plain_password",
+    "sasl.kerberos.service.name": "sasl_kerberos_service_name",
+    "ssl.ca.location": "ssl_cafile",
+    "ssl.certificate.location": "ssl_certfile",
+    "ssl.key.location": "ssl_keyfile",
+    "ssl.key.password": "ssl_password",
+    "ssl.endpoint.identification.algorithm": "ssl_check_hostname",
+}
+_HOPELESS = ("Authentication", "Authorization", "TooLarge", "Configuration", "PolicyViolation")
+
+Settings = dict[str, Any]
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaError as error:
+        hopeless = any(word in f"{type(error).__name__} {error}" for word in _HOPELESS)
+        raise (Fatal if hopeless else Interrupted)(str(error)) from error
+
+
+def _theirs(partitions: Iterable[Partition]) -> list[TopicPartition]:
+    return list(map(TopicPartition._make, partitions))
+
+
+class Client:
+    @_translated()
+    def __init__(self, bootstrap: str, properties: Mapping[str, str]) -> None:
+        if unknown := sorted(properties.keys() - _NAMES.keys()):
+            raise Fatal(f"kafka-python has no {', '.join(unknown)}; install kspine's `fast` extra")
+        self._settings: Settings = {
+            "client_id": "kspine",
+            **{_NAMES[name]: value for name, value in properties.items()},
+            "ssl_check_hostname": properties.get("ssl.endpoint.identification.algorithm") != "none",
+            "bootstrap_servers": bootstrap.split(","),
+            "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+            "request_timeout_ms": REQUEST_SECONDS * 1000,
+            "retry_backoff_ms": 10,  # each transaction may find the last one still closing
+            "reconnect_backoff_max_ms": 1_000,
+        }
+        self._admin = KafkaAdminClient(**self._settings)
+        self._settings |= {"metrics_enabled": False, "allow_auto_create_topics": False}
+
+    @_translated()
+    def topics(self) -> dict[str, int]:
+        return {topic["name"]: len(topic["partitions"]) for topic in self._admin.describe_topics()}
+
+    @_translated()
+    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        with suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
+
+    @_translated()
+    def extents(self, partitions: Collection[Partition]) -> dict[Partition, range]:
+        first, last = (
+            self._admin.list_partition_offsets(dict.fromkeys(_theirs(partitions), which))
+            for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+        )
+        return {where: range(first[where].offset, last[where].offset) for where in partitions}
+
+    @_translated()
+    def trim(self, partition: Partition, before: int) -> None:
+        self._admin.delete_records({TopicPartition(*partition): before})
+
+    def member(self, group: str, topics: Sequence[str], timeout: float) -> "Member":
+        return Member(self._consuming() | {"group_id": group}, topics, timeout)
+
+    def reader(self) -> "Reader":
+        return Reader(self._consuming())
+
+    def writer(self, name: str, timeout: float) -> "Writer":
+        return Writer(self._settings, name, timeout)
+
+    def close(self) -> None:
+        self._admin.close()
+
+    def _consuming(self) -> Settings:
+        return self._settings | {
+            "enable_auto_commit": False,
+            "isolation_level": "read_committed",
+            "auto_offset_reset": "none",
+        }
+
+
+class Member(ConsumerRebalanceListener):  # type: ignore[misc]
+    @_translated()
+    def __init__(self, settings: Settings, topics: Sequence[str], timeout: float) -> None:
+        self._term: Term | None = None
+        own = {
+            "partition_assignment_strategy": [RangePartitionAssignor],
+            "session_timeout_ms": int(timeout * 1000),
+            "heartbeat_interval_ms": 500,  # a heartbeat is also how a rebalance is noticed
+        }
+        self._consumer = KafkaConsumer(**settings | own)
+        self._consumer.subscribe(list(topics), listener=self)
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # or every poll would ask for a position
+        self._term = Term(sorted(map(Partition._make, assigned)), self._consumer.group_metadata())
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._term = None
+
+    @_translated()
+    def term(self) -> Term | None:
+        self._consumer.poll(0 if self._term else 300)
+        if self._term and self._term.proof != self._consumer.group_metadata():
+            self._term = None  # evicted, and not told which partitions were lost
+        return self._term
+
+    @_translated()
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+        try:
+            found = [self._consumer.committed(one, True, 1_000) for one in _theirs(partitions)]
+        except errors.KafkaTimeoutError:
+            return None
+        pairs = zip(partitions, found, strict=True)
+        return {where: Mark(one.offset, one.metadata or "") for where, one in pairs if one}
+
+    @_translated()
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=2_000)
+
+
+class Reader:
+    @_translated()
+    def __init__(self, settings: Settings) -> None:
+        self.positions: dict[Partition, int] = {}
+        self._consumer = KafkaConsumer(**settings, fetch_max_wait_ms=100)
+
+    @_translated()
+    def assign(self, positions: Mapping[Partition, int]) -> None:
+        self.positions = dict(positions)
+        self._consumer.unsubscribe()  # forgets what was paused
+        self._consumer.assign(_theirs(positions))
+        for partition, offset in positions.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    @_translated()
+    def poll(self, most: int, seconds: float) -> dict[Partition, Records]:
+        found: defaultdict[TopicPartition, list[Any]] = defaultdict(list)
+        deadline = time.monotonic() + seconds
+        while most and (left := deadline - time.monotonic()) > 0:
+            for partition, some in self._consumer.poll(left * 1000, most).items():
+                found[partition] += some
+                most -= len(some)
+        for partition in _theirs(self.positions):
+            if (position := self._consumer.position(partition, 0)) is not None:
+                self.positions[partition] = position
+        return {
+            Partition(*partition): Records(
+                [record.offset for record in records],
+                [record.timestamp for record in records],
+                [record.key for record in records],
+                [record.value for record in records],
+            )
+            for partition, records in found.items()
+        }
+
+    def caught_up(self, partition: Partition) -> bool:
+        end = self._consumer.highwater(TopicPartition(*partition))
+        return end is not None and end <= self.positions[partition]
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._consumer.pause(*_theirs(partitions))
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        self._consumer.resume(*_theirs(partitions))
+
+    @_translated()
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=2_000)
+
+
+class Writer:
+    @_translated()
+    def __init__(self, settings: Settings, name: str, timeout: float) -> None:
+        self._producer = KafkaProducer(
+            **settings,
+            transactional_id=name,
+            transaction_timeout_ms=int(timeout * 1000),
+            max_request_size=MAX_MESSAGE,
+            max_block_ms=2 * REQUEST_SECONDS * 1000,
+            batch_size=2**18,
+            linger_ms=100,  # a commit does not wait for this
+        )
+        self._producer.init_transactions()
+
+    @_translated()
+    def commit(
+        self,
+        outputs: Iterable[Output],
+        marks: Mapping[Partition, Mark] | None = None,
+        term: Term | None = None,
+    ) -> None:
+        producer = self._producer
+        producer.begin_transaction()
+        sent = [
+            producer.send(topic, value, key, partition=partition)
+            for (topic, partition), key, values in outputs
+            for value in values
+        ]
+        producer.flush(REQUEST_SECONDS)
+        for receipt in sent:  # some failures show only here, and would not fail the commit
+            if not receipt.succeeded():
+                raise receipt.exception or errors.KafkaTimeoutError("a record was not acknowledged")
+        if marks and term:
+            offsets = {TopicPartition(*at): OffsetAndMetadata(*mark) for at, mark in marks.items()}
+            producer.send_offsets_to_transaction(offsets, term.proof)
+        producer.commit_transaction()
+
+    def close(self) -> None:
+        with suppress(errors.KafkaTimeoutError):
+            self._producer.close(timeout=1)

@@ -1,0 +1,107 @@
+"""What kspine writes to its topics. docs/kafka.md describes each format, and all are versioned."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from kspine.kafka.client import Fatal, Partition
+from kspine.stream.events import Predictions, encode
+
+if TYPE_CHECKING:
+    from kspine import Labeler
+
+VERSION = 1
+# An event, or anything else of this size, fits a broker's default limit with its wrapping.
+MAX_EVENT = 1_000_000
+MAX_QUOTED, MAX_REASON = 600_000, 20_000  # in a reject, where base64 and escapes make both grow
+
+Kind = TypeVar("Kind")
+
+
+class Entry(msgspec.Struct, kw_only=True):
+    """A record of the log: events of one stream in their final order, each as it was sent."""
+
+    version: int = VERSION
+    stream: str
+    topics: tuple[str, str]  # of points and of labels
+    sources: list[int]  # twice the event's partition, plus 1 if it is from the topic of labels
+    offsets: list[int]
+    events: list[bytes]
+
+    def origin(self, index: int) -> tuple[Partition, int]:
+        partition, role = divmod(self.sources[index], 2)
+        return Partition(self.topics[role], partition), self.offsets[index]
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def opened(data: bytes, kind: type[Kind], place: str, codec: Any = msgspec.json) -> Kind:
+    """A stored record, or a `Fatal` that says what is wrong with it."""
+    try:
+        if (version := codec.decode(data, type=_Versioned).version) > VERSION:
+            raise Fatal(
+                f"{place}: a record has format {version}, but this release reads up to {VERSION}; "
+                "upgrade kspine"
+            )
+        return codec.decode(data, type=kind)  # type: ignore[no-any-return]
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Fatal(f"{place}: a record was not written by kspine ({error})") from error
+
+
+def predictions(answers: Predictions) -> list[bytes]:
+    """A message for each point, or for a batch as few as will fit."""
+    messages = encode(answers).split(b"\n")[:-1]
+    if not answers.batch or len(messages[0]) <= MAX_EVENT:
+        return messages
+    return [message for half in _halves(answers) for message in predictions(half)]
+
+
+def _halves(answers: Predictions) -> Iterator[Predictions]:
+    middle = len(answers.ids) // 2
+    for rows in (slice(middle), slice(middle, None)):
+        yield replace(
+            answers,
+            ids=answers.ids[rows],
+            labels=answers.labels[rows],
+            confidence=answers.confidence[rows],
+            novel=answers.novel[rows],
+        )
+
+
+def reject(source: Partition, offset: int, stream: str | None, reason: str, event: bytes) -> bytes:
+    return msgspec.json.encode(
+        {
+            "topic": source.topic,
+            "partition": source.partition,
+            "offset": offset,
+            "stream": stream,
+            "reason": reason[:MAX_REASON],
+            "size": len(event),
+            "event": event[:MAX_QUOTED],
+        }
+    )
+
+
+def status(stream: str, model: "Labeler", partition: int, offset: int) -> bytes:
+    metrics = model.metrics.report()
+    record = {
+        "version": VERSION,
+        "stream": stream,
+        "time": round(time.time(), 3),
+        "partition": partition,
+        "offset": offset,
+        "features": model.width,
+        "counts": model.counts,
+        "classes": model.classes,
+        "metrics": metrics,
+    }
+    if len(data := msgspec.json.encode(record)) <= MAX_EVENT:
+        return data
+    for figures in (metrics, metrics["rolling"], metrics["asked"]):
+        figures["confusion"] = None
+    return msgspec.json.encode(record | {"classes": None})

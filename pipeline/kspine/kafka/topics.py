@@ -1,0 +1,185 @@
+"""A deployment's topics, and the settings that all of its workers must share."""
+
+import logging
+import re
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from kafka.partitioner import murmur2
+
+from kspine.errors import InputError
+from kspine.kafka.client import (
+    MAX_MESSAGE,
+    REQUEST_SECONDS,
+    Client,
+    Fatal,
+    Interrupted,
+    Output,
+    Partition,
+)
+from kspine.kafka.cluster import latest
+from kspine.kafka.options import DEFAULT_PARTITIONS, Options
+from kspine.kafka.records import VERSION, opened
+from kspine.model.options import Options as ModelOptions
+
+_ROOMY = {"max.message.bytes": str(MAX_MESSAGE)}
+# Only closed segments are compacted or deleted, so these close early.
+_SHORT = {"segment.bytes": str(2**26), "segment.ms": "600000"}
+_LOG = _ROOMY | _SHORT | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_TABLE = _ROOMY | _SHORT | {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.2"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Topics:
+    name: str
+    points: str
+    labels: str
+    predictions: str
+    rejects: str
+    status: str
+    log: str
+    snapshots: str
+    control: str
+
+    @classmethod
+    def named(cls, name: str, **chosen: str | None) -> "Topics":
+        """NAME.points and so on, but for those that the user has chosen."""
+        roles = list(cls.__dataclass_fields__)[1:]
+        names = [chosen.get(role) or f"{name}.{role}" for role in roles]
+        for one in (name, *names):
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", one):
+                raise InputError(
+                    f"{one!r:.80} cannot name a topic; use up to 200 letters, digits, . _ and -"
+                )
+            if names.count(one) > 1:
+                raise InputError(f"the topic {one} cannot serve two purposes")
+        return cls(name, *names)
+
+    @property
+    def settings(self) -> Partition:
+        return Partition(self.control, 0)
+
+    @property
+    def offsets(self) -> Partition:
+        return Partition(self.control, 1)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Fixed by the first worker ever to start."""
+
+    version: int = VERSION
+    partitions: int
+    spread_intake: bool
+    model: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Deployment:
+    topics: Topics
+    options: Options
+    settings: Settings
+    sizes: dict[str, int]  # each topic's partitions; the worker keeps this up to date
+
+    def partitions(self, topic: str) -> list[Partition]:
+        return [Partition(topic, number) for number in range(self.sizes[topic])]
+
+    def check(self, sizes: Mapping[str, int]) -> None:
+        """Refuse topics whose partitions would part a stream from its model."""
+        topics, fixed = self.topics, self.settings.partitions
+        for topic in (topics.log, topics.snapshots):
+            if sizes[topic] != fixed:
+                raise Fatal(
+                    f"{topic} has {sizes[topic]} partitions, but this deployment's streams are "
+                    f"spread over {fixed}; start a new deployment under another --name"
+                )
+        if self.settings.spread_intake and sizes[topics.points] != sizes[topics.labels]:
+            raise Fatal(
+                f"--spread-intake needs as many partitions in {topics.labels} as in {topics.points}"
+            )
+
+
+@lru_cache(maxsize=2**14)
+def home(topic: str, partitions: int, key: bytes) -> Partition:
+    """Where Java's producer would put a key. Stored state relies on this never changing."""
+    return Partition(topic, (murmur2(key) & 0x7FFFFFFF) % partitions)
+
+
+def ensure(client: Client, wanted: Mapping[str, tuple[int, dict[str, str]]]) -> dict[str, int]:
+    """Create the topics that are missing, and give each one's number of partitions."""
+    sizes = client.topics()
+    for topic, (partitions, settings) in wanted.items():
+        if topic not in sizes:
+            client.create(topic, partitions, settings)
+            log.info("created the topic %s", topic)
+    deadline = time.monotonic() + 2 * REQUEST_SECONDS
+    while time.monotonic() < deadline:  # a new topic has no leader for a moment
+        sizes = client.topics()
+        if all(map(sizes.get, wanted)):
+            with suppress(Interrupted):
+                client.extents([Partition(one, n) for one in wanted for n in range(sizes[one])])
+                return {topic: sizes[topic] for topic in wanted}
+        time.sleep(0.1)
+    raise Interrupted("some partitions have no leader")
+
+
+def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
+    """Join the deployment with these topics or begin it, unless the options contradict it."""
+    model = msgspec.to_builtins(_model(options.model))
+    if ensure(client, {topics.control: (2, _TABLE)})[topics.control] < 2:
+        raise Fatal(f"{topics.control} needs 2 partitions")
+    settings = _stored(client, topics)
+    count = settings.partitions if settings else options.partitions or DEFAULT_PARTITIONS
+    existing = client.topics()
+    count = count if settings else existing.get(topics.log, count)
+    inputs = existing.get(topics.points) or existing.get(topics.labels) or count
+    wanted = {
+        topics.points: (inputs, {}),
+        topics.labels: (inputs, {}),
+        topics.predictions: (count, _ROOMY),
+        topics.rejects: (1, _ROOMY),
+        topics.status: (1, _TABLE),
+        topics.log: (count, _LOG),
+        topics.snapshots: (count, _TABLE),
+    }
+    sizes = ensure(client, wanted)
+    if settings is None:
+        spread = bool(options.spread_intake)
+        settings = Settings(partitions=sizes[topics.log], spread_intake=spread, model=model)
+        Deployment(topics, options, settings, sizes).check(sizes)
+        key = f"settings/{uuid.uuid4().hex}"  # of workers that start together, the first wins
+        with closing(client.writer(f"{topics.name}.{key}", options.session_seconds)) as writer:
+            writer.commit([Output(topics.settings, key.encode(), [msgspec.json.encode(settings)])])
+        settings = _stored(client, topics) or settings
+    _agree(topics, options, settings)
+    deployment = Deployment(topics, options, settings, sizes)
+    deployment.check(sizes)
+    return deployment
+
+
+def _stored(client: Client, topics: Topics) -> Settings | None:
+    first = next(iter(latest(client, topics.settings).values()), None)
+    return None if first is None else opened(first, Settings, str(topics.settings))
+
+
+def _model(given: Mapping[str, Any]) -> ModelOptions:
+    return ModelOptions(**given)
+
+
+def _agree(topics: Topics, options: Options, settings: Settings) -> None:
+    stored = msgspec.to_builtins(_model(settings.model)) | msgspec.to_builtins(settings)
+    given = {"partitions": options.partitions, "spread_intake": options.spread_intake}
+    clashes = [
+        f"--{name.replace('_', '-')} is {value}, but {topics.name} was started with {stored[name]}"
+        for name, value in {**given, **options.model}.items()
+        if value is not None and value != stored[name]
+    ]
+    if clashes:
+        raise Fatal(f"{'; '.join(clashes)}; leave that out, or start afresh under another --name")
