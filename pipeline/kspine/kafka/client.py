@@ -115,6 +115,9 @@ class Client(Protocol):
     def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
         """Make a topic unless it exists, with the cluster's default replication."""
 
+    def settings(self, topic: str) -> dict[str, str]:
+        """A topic's configuration, defaults included."""
+
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, range]:
         """The offsets that each partition holds, open transactions included."""
 

@@ -16,7 +16,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from kspine.kafka.client import (
     CONNECT_SECONDS,
@@ -88,6 +88,12 @@ class Client:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
+
+    @_translated()
+    def settings(self, topic: str) -> dict[str, str]:
+        asked = ConfigResource("topic", topic)
+        found = self._admin.describe_configs([asked], request_timeout=REQUEST_SECONDS)[asked]
+        return {name: entry.value for name, entry in found.result().items()}
 
     @_translated()
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, range]:

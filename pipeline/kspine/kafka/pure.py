@@ -6,6 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from kafka.admin import ConfigResource
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+
 from kafka import (
     ConsumerRebalanceListener,
     KafkaAdminClient,
@@ -16,8 +19,6 @@ from kafka import (
     TopicPartition,
     errors,
 )
-from kafka.coordinator.assignors.range import RangePartitionAssignor
-
 from kspine.kafka.client import (
     CONNECT_SECONDS,
     MAX_MESSAGE,
@@ -88,6 +89,11 @@ class Client:
     def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
         with suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
+
+    @_translated()
+    def settings(self, topic: str) -> dict[str, str]:
+        found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return {name: entry["value"] for name, entry in found["topic"][topic].items()}
 
     @_translated()
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, range]:

@@ -31,8 +31,10 @@ from kspine.model.options import Options as ModelOptions
 _ROOMY = {"max.message.bytes": str(MAX_MESSAGE)}
 # Only closed segments are compacted or deleted, so these close early.
 _SHORT = {"segment.bytes": str(2**26), "segment.ms": "600000"}
-_LOG = _ROOMY | _SHORT | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_TABLE = _ROOMY | _SHORT | {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.2"}
+_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_COMPACTED = {"cleanup.policy": "compact"}
+_LOG = _ROOMY | _SHORT | _KEPT
+_TABLE = _ROOMY | _SHORT | _COMPACTED | {"min.cleanable.dirty.ratio": "0.2"}
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,7 @@ class Deployment:
     topics: Topics
     options: Options
     settings: Settings
-    sizes: dict[str, int]  # each topic's partitions; the worker keeps this up to date
+    sizes: dict[str, int]  # each topic's partitions; the worker keeps the inputs' up to date
 
     def partitions(self, topic: str) -> list[Partition]:
         return [Partition(topic, number) for number in range(self.sizes[topic])]
@@ -150,6 +152,7 @@ def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
         topics.snapshots: (count, _TABLE),
     }
     sizes = ensure(client, wanted)
+    _check_cleanup(client, topics)
     if settings is None:
         spread = bool(options.spread_intake)
         settings = Settings(partitions=sizes[topics.log], spread_intake=spread, model=model)
@@ -162,6 +165,16 @@ def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
     deployment = Deployment(topics, options, settings, sizes)
     deployment.check(sizes)
     return deployment
+
+
+def _check_cleanup(client: Client, topics: Topics) -> None:
+    """Topics that were made by hand must not let the broker delete what a restore needs."""
+    needs = {topics.log: _KEPT, topics.snapshots: _COMPACTED, topics.control: _COMPACTED}
+    for topic, needed in needs.items():
+        found = client.settings(topic)
+        for name, value in needed.items():
+            if found.get(name) != value:
+                raise Fatal(f"{topic} must have {name}={value}, not {found.get(name)}")
 
 
 def _stored(client: Client, topics: Topics) -> Settings | None:

@@ -53,7 +53,7 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
             raise Fatal(cluster.hidden(loop.error)) from None
         if loop.error:
             raise loop.error
-    if not all(loop.finished for loop in stages):
+    if not stages[-1].finished:
         raise Fatal("stopped before the last checkpoint; the next worker will replay the log")
     log.info("stopped")
 
@@ -98,7 +98,8 @@ def _watching(deployment: Deployment) -> Job:
             if missing := [topic for topic in deployment.sizes if not found.get(topic)]:
                 raise Interrupted(f"cannot find {', '.join(missing)}")
             deployment.check(found)
-            deployment.sizes.update({topic: found[topic] for topic in deployment.sizes})
+            for topic in (deployment.topics.points, deployment.topics.labels):
+                deployment.sizes[topic] = found[topic]
 
     return watch
 

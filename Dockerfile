@@ -1,0 +1,15 @@
+FROM python:3.12-slim
+
+COPY pyproject.toml requirements.lock README.md /source/
+COPY pipeline /source/pipeline
+RUN pip install --no-cache-dir --constraint /source/requirements.lock "/source[fast]" \
+    && useradd --create-home --uid 10001 kspine
+
+USER 10001
+WORKDIR /home/kspine
+ENV NUMBA_CACHE_DIR=/home/kspine/.numba
+# Compile the model now, so that a worker starts in seconds on the same kind of CPU.
+RUN kspine demo >/dev/null
+
+ENTRYPOINT ["kspine"]
+CMD ["kafka"]

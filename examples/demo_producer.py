@@ -1,0 +1,17 @@
+"""Print an endless stream of events for `kspine send -`: three drifting clouds, 2% labelled."""
+
+import json
+import math
+import random
+import time
+from itertools import count
+
+run = int(time.time())  # so that a second run does not reuse ids
+for number in count():
+    kind = random.randrange(3)
+    angle = kind * math.tau / 3 + number / 20_000
+    features = [round(random.gauss(axis(angle), 0.25), 3) for axis in (math.cos, math.sin)]
+    event = {"id": f"{run}-{number}", "features": features}
+    if number < 5 or random.random() < 0.02:
+        event["label"] = ["red", "green", "blue"][kind]
+    print(json.dumps(event))

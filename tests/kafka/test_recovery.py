@@ -1,0 +1,150 @@
+"""Crashes, and state that has gone missing."""
+
+import json
+from itertools import product
+
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+import chaos
+from kafka_rig import CLIENTS, PATIENCE, until
+
+
+def refusal(worker):
+    assert worker.wait(PATIENCE) == 2, worker.said
+    assert "Traceback" not in worker.said
+    return " ".join(worker.said.split())
+
+
+def table(rig):
+    latest = {(one.partition(), one.key()): one.value() for one in rig.records("snapshots")}
+    return {key: value for key, value in latest.items() if value is not None}
+
+
+def extents(rig, role):
+    consumer = rig.consumer(role)
+    partitions = [TopicPartition(rig.topic(role), n) for n in range(rig.size(role))]
+    return [consumer.get_watermark_offsets(partition) for partition in partitions]
+
+
+def lose_snapshots(rig):
+    for partition, key in table(rig):
+        rig.send("snapshots", [None], key=key, partition=partition)
+
+
+def assert_right(answers, count):
+    assert [one["id"] for one in answers] == list(range(count))
+    assert [one["label"] for one in answers[4:]] == [["cat", "dog"][n % 2] for n in range(4, count)]
+
+
+def test_each_point_has_one_prediction_through_kills_pauses_joins_and_a_restart(java, tmp_path):
+    figures = chaos.run(tmp_path, faults=4, seed=1, clients=CLIENTS)
+    assert not any(figures["wrong"].values()), figures
+    assert figures["labelled predictions"] > figures["points"] / 2
+
+
+def test_a_thousand_streams_come_back_after_a_kill_during_a_snapshot(rig, pets):
+    rig.create("points", 1)
+    rig.send("points", pets(0, 4, labelled=4, stream="idle"))
+    worker = rig.worker("--checkpoint-seconds=1")
+    until(lambda: any(key == b"stream/idle" for _, key in table(rig)), "the idle stream's snapshot")
+    streams, saves = [f"s{n}" for n in range(999)], rig.consumer("snapshots")
+    rig.send("points", [{"stream": s, "id": 0, "features": [1, 2], "label": s} for s in streams])
+    until(lambda: any(m.key().startswith(b"stream/s") for m in saves.consume(99, 0.01)), "a save")
+    worker.crash()
+    assert sum(key.startswith(b"stream/") for _, key in table(rig)) < 1_000
+    worker = rig.worker("--checkpoint-seconds=1")
+    rig.send("points", [{"stream": s, "id": 1, "features": [1, 2]} for s in streams])
+    rig.send("points", pets(5, 6, stream="idle"))
+    answers = rig.read("predictions", 2 * 999 + 5)
+    until(lambda: all(end - start <= 1 for start, end in extents(rig, "log")), "a trimmed log")
+    worker.stop()
+    assert len(answers) == 2 * 999 + 5
+    last = {one["stream"]: one["label"] for one in answers}
+    assert last == {"idle": "dog"} | {stream: stream for stream in streams}
+    stored = table(rig)
+    heads = [json.loads(value) for (_, key), value in stored.items() if key.startswith(b"stream/")]
+    assert len(heads) == 1_000
+    assert len(stored) == 2 + 1_000 + sum(head["chunks"] for head in heads)  # and no stray chunk
+
+
+def test_lost_snapshots_are_rebuilt_from_a_whole_log_and_otherwise_stop_the_worker(rig, pets):
+    rig.create("points", 1)
+    rig.send("points", pets(0, 20, labelled=4))
+    worker = rig.worker("--keep-log")
+    rig.read("predictions", 20)
+    worker.stop()
+    partition, chunk = next(key for key in table(rig) if key[1].startswith(b"chunk/"))
+    rig.send("snapshots", [b"damaged"], key=chunk, partition=partition)
+    rig.send("points", pets(20, 40))
+    worker = rig.worker().hear("rebuilding from the log")
+    assert_right(rig.read("predictions", 40), 40)
+    worker.stop()
+    assert (partition, chunk) not in table(rig)
+    lose_snapshots(rig)
+    rig.send("points", pets(40, 41))
+    start, _ = extents(rig, "log")[partition]
+    assert f"log, partition {partition}: offsets 0 to {start - 1} are gone" in refusal(rig.worker())
+    assert len(rig.read("predictions")) == 40
+
+
+def test_a_clean_stop_replays_nothing_and_outlives_the_groups_but_not_expired_input(rig, pets):
+    rig.create("points", 1)
+    rig.send("points", pets(0, 20, labelled=4))
+    worker = rig.worker()
+    rig.read("predictions", 20)
+    worker.stop()
+    groups = [rig.topic("intake"), rig.topic("learner")]  # as a broker does after a week
+    for deleted in rig.admin.delete_consumer_groups(groups).values():
+        deleted.result()
+    rig.send("points", [*pets(100, 105), *pets(20, 30)])
+    for done in rig.admin.delete_records([TopicPartition(rig.topic("points"), 0, 25)]).values():
+        done.result()
+    assert "points, partition 0: offsets 20 to 24 were deleted" in refusal(rig.worker())
+    worker = rig.worker("--skip-lost-input")
+    assert_right(rig.read("predictions", 30), 30)
+    assert "replaying" not in worker.said
+
+
+def test_logs_that_end_in_aborted_records_and_snapshots_of_many_chunks(rig, pets):
+    rig.create("points", 1)
+    wide = [one | {"features": one["features"] * 100} for one in pets(0, 1_020, labelled=4)]
+    rig.send("points", wide[:1_000])
+    worker = rig.worker("--checkpoint-seconds=0")
+    rig.read("predictions", 1_000)
+    worker.stop()
+    chunks = [value for (_, key), value in table(rig).items() if key.startswith(b"chunk/")]
+    assert sum(map(len, chunks)) > 1_048_588
+    rig.send("points", wide[1_000:1_010])
+    worker = rig.worker()
+    rig.read("predictions", 1_010)
+    worker.crash()
+    zombie = Producer(rig.settings | {"transactional.id": rig.name})
+    zombie.init_transactions()
+    zombie.begin_transaction()
+    for role, partition in [("points", 0), *product(["log", "snapshots"], [0, 1])]:
+        zombie.produce(rig.topic(role), b"aborted", b"manifest", partition)
+    zombie.flush()
+    zombie.abort_transaction()
+    rig.worker().hear("replaying").hear("learning from").stop()
+    rig.send("points", wide[1_010:])
+    worker = rig.worker()
+    assert_right(rig.read("predictions", 1_020), 1_020)
+    assert "replaying" not in worker.said
+    assert rig.read("rejects") == []
+
+
+def test_a_restart_that_contradicts_the_deployment_is_refused(rig):
+    rig.worker("--k=50").hear("serving").crash()
+    said = refusal(rig.worker("--k=60", "--seed=0", "--window=9"))
+    assert f"--k is 60, but {rig.name} was started with 50" in said
+    assert "--window is 9" in said
+    assert "--seed" not in said
+    rig.admin.create_partitions([NewPartitions(rig.topic("log"), 3)])[rig.topic("log")].result()
+    until(lambda: rig.size("log") == 3, "a third partition")
+    assert "log has 3 partitions, but this deployment's streams" in refusal(rig.worker())
+
+
+def test_a_topic_that_would_forget_the_models_is_refused(rig):
+    rig.create("snapshots", 2)
+    assert "snapshots must have cleanup.policy=compact, not delete" in refusal(rig.worker())
