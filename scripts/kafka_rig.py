@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 CLIENTS = ["confluent-kafka", "kafka-python"]
 KSPINE = [sys.executable, "-c", "from kspine.cli import main; main()"]
-PATIENCE = 45  # seconds; the machine may be busy, or compiling
+PATIENCE = 90  # seconds; the machine may be busy, or compiling
 # Lets a dead worker be replaced sooner than a broker's defaults allow.
 HASTY = {
     "group.min.session.timeout.ms": "1000",

@@ -124,7 +124,7 @@ def test_properties_cannot_weaken_the_guarantees(tmp_path):
     ("text", "problem"),
     [
         ("windwo = 5", "'windwo' is not one of"),
-        ("k = 1.5", "'1.5' is not a valid"),
+        ("k = 1.5", "Invalid value for '--k'"),
         ("k = ", "not TOML"),
         ("name = 'a b'", "cannot name a topic"),
         ("name = 'a'\npoints-topic = 'a.log'", "cannot serve two purposes"),

@@ -49,13 +49,6 @@ class Output(NamedTuple):
     values: Sequence[bytes | None]
 
 
-class Mark(NamedTuple):
-    """A committed offset."""
-
-    offset: int
-    note: str  # names the transaction that committed it
-
-
 @dataclass(frozen=True, eq=False)
 class Term:
     """One generation of a group. The broker refuses offsets sent with an earlier one's `proof`."""
@@ -68,7 +61,7 @@ class Member(Protocol):
     def term(self) -> Term | None:
         """Take part in any rebalance. None, after a short wait, while one goes on."""
 
-    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, int] | None:
         """The offsets that exist. None, after a short wait, while a transaction may move them."""
 
     def close(self) -> None: ...
@@ -98,7 +91,7 @@ class Writer(Protocol):
     def commit(
         self,
         outputs: Iterable[Output],
-        marks: Mapping[Partition, Mark] | None = None,
+        marks: Mapping[Partition, int] | None = None,
         term: Term | None = None,
     ) -> None:
         """Write all of this in one transaction. After an error, the writer is of no more use."""

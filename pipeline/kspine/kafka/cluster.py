@@ -167,7 +167,7 @@ def latest(
         return table
     with closing(client.reader()) as reader:
         reader.assign({partition: extent.start})
-        said = time.monotonic()
+        remind = reminder(f"the end of {partition}")
         while reader.positions[partition] < extent.stop:
             tick()
             for records in reader.poll(500, 0.05).values():
@@ -176,7 +176,18 @@ def latest(
                         table.pop(key or b"", None)
                     else:
                         table[key or b""] = value
-            if time.monotonic() - said > 30:
-                said, at = time.monotonic(), reader.positions[partition]
-                log.warning("still reading %s: at offset %d of %d", partition, at, extent.stop)
+            remind()
     return table
+
+
+def reminder(what: str) -> Callable[[], None]:
+    """A function to call while waiting, so that no wait is silent for long."""
+    said = time.monotonic()
+
+    def remind() -> None:
+        nonlocal said
+        if time.monotonic() - said > 30:
+            said = time.monotonic()
+            log.warning("still waiting for %s; a transaction may have been left open", what)
+
+    return remind

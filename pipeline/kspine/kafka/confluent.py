@@ -24,7 +24,6 @@ from kspine.kafka.client import (
     REQUEST_SECONDS,
     Fatal,
     Interrupted,
-    Mark,
     Output,
     Partition,
     Records,
@@ -166,7 +165,7 @@ class Member:
         return self._term
 
     @_translated()
-    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, int] | None:
         try:
             found = self._consumer.committed(_theirs(partitions), timeout=1)
             for one in found:
@@ -176,11 +175,7 @@ class Member:
             if error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
                 return None
             raise
-        return {
-            Partition(one.topic, one.partition): Mark(one.offset, one.metadata or "")
-            for one in found
-            if one.offset >= 0
-        }
+        return {Partition(one.topic, one.partition): one.offset for one in found if one.offset >= 0}
 
     @_translated()
     def close(self) -> None:
@@ -274,7 +269,7 @@ class Writer:
     def commit(
         self,
         outputs: Iterable[Output],
-        marks: Mapping[Partition, Mark] | None = None,
+        marks: Mapping[Partition, int] | None = None,
         term: Term | None = None,
     ) -> None:
         producer, produce = self._producer, self._producer.produce
@@ -289,7 +284,7 @@ class Writer:
                 except BufferError:
                     self._squeeze(topic, value, key, partition)
         if marks and term:
-            offsets = [TopicPartition(*where, *mark) for where, mark in marks.items()]
+            offsets = [TopicPartition(*where, mark) for where, mark in marks.items()]
             producer.send_offsets_to_transaction(offsets, term.proof, self._timeout)
         producer.commit_transaction(self._timeout)
 

@@ -38,8 +38,7 @@ class Intake(Stage):
         marks = self.committed(inputs)
         positions = {}
         for partition, extent in (self.client.extents(inputs) if inputs else {}).items():
-            mark = marks.get(partition)
-            positions[partition] = self._start(partition, mark.offset if mark else None, extent)
+            positions[partition] = self._start(partition, marks.get(partition), extent)
         self.marks = {}
         if positions:  # from now on, a loss of input would be noticed
             self.commit([], positions)
@@ -100,7 +99,7 @@ class Intake(Stage):
         offsets = {}
         for partition, lane in self._lanes.items():
             offset = int(lane.offsets[0]) if lane.events else self.reader.positions[partition]
-            if offset != self.marks[partition].offset:
+            if offset != self.marks[partition]:
                 offsets[partition] = offset
         if offsets:
             self.commit(self._outputs(merged), offsets)

@@ -36,14 +36,19 @@ class Learner(Stage):
 
     def begin(self, assigned: list[Partition]) -> None:
         marks = self.committed(assigned)
-        # Every transaction leaves its own note, so an equal mark shows that no other worker has
-        # touched the partition or its snapshots, and what is in memory still holds.
+        stores = [shard.store for shard in self._shards.values()]
+        extents = self.client.extents(stores) if stores else {}
+        # What is in memory still holds if no other worker has moved the offset or the snapshots.
         self._shards = {
             partition: shard
             for partition, shard in self._shards.items()
-            if partition in assigned and marks.get(partition) == self.marks.get(partition)
+            if partition in assigned
+            and marks.get(partition) == shard.answered
+            and extents[shard.store].stop == shard.store_end
         }
         self.marks = marks
+        if new := [partition for partition in assigned if partition not in marks]:
+            self.commit([], dict.fromkeys(new, 0))  # spares later owners the search for a copy
         for partition in assigned:
             if partition not in self._shards:
                 self._shards[partition] = self._restored(partition)
@@ -88,8 +93,8 @@ class Learner(Stage):
             self._commit(work)
 
     def _restored(self, partition: Partition) -> Shard:
-        mark = self.marks.get(partition)
-        shard = Shard(self.deployment, partition, mark.offset if mark else 0)
+        shard = Shard(self.deployment, partition, self.marks[partition])
+        shard.store_end = self.client.extents([shard.store])[shard.store].stop
         table = latest(self.client, shard.store, self.tick)
         extent = self.client.extents([partition])[partition]
         self.tick()  # a new owner may have trimmed the log meanwhile, which is no loss
@@ -154,7 +159,11 @@ class Learner(Stage):
         if work:
             outputs = [output for some in work.values() for output in some]
             self.commit(outputs, {shard.partition: shard.position for shard in work})
-        for shard in work:  # only now is the log before a checkpoint of no more use
+        for shard, some in work.items():
+            shard.answered = shard.position
+            if stored := sum(output.to == shard.store for output in some):
+                shard.store_end += stored + 1  # the transaction's marker takes an offset too
+            # Only now is the log before a checkpoint of no more use.
             if shard.trimmed < shard.checkpoint.offset and not self.options.keep_log:
                 self.client.trim(shard.partition, shard.checkpoint.offset)
                 shard.trimmed = shard.checkpoint.offset

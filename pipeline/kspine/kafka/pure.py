@@ -1,9 +1,11 @@
 """The client interface on kafka-python, which every install has."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from kafka.admin import ConfigResource
@@ -25,7 +27,6 @@ from kspine.kafka.client import (
     REQUEST_SECONDS,
     Fatal,
     Interrupted,
-    Mark,
     Output,
     Partition,
     Records,
@@ -78,7 +79,16 @@ class Client:
             "retry_backoff_ms": 10,  # each transaction may find the last one still closing
             "reconnect_backoff_max_ms": 1_000,
         }
-        self._admin = KafkaAdminClient(**self._settings)
+        # The library only logs why it could not connect, and then raises a bare timeout.
+        heard, logger = BufferingHandler(10_000), logging.getLogger("kafka.net.manager")
+        logger.addHandler(heard)
+        try:
+            self._admin = KafkaAdminClient(**self._settings)
+        except errors.KafkaTimeoutError as error:
+            causes = [one.getMessage() for one in heard.buffer if "Connection failed" in one.msg]
+            raise errors.KafkaError(causes[-1] if causes else "no answer") from error
+        finally:
+            logger.removeHandler(heard)
         self._settings |= {"metrics_enabled": False, "allow_auto_create_topics": False}
 
     @_translated()
@@ -156,13 +166,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return self._term
 
     @_translated()
-    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, int] | None:
         try:
-            found = [self._consumer.committed(one, True, 1_000) for one in _theirs(partitions)]
+            found = [self._consumer.committed(one, timeout_ms=1_000) for one in _theirs(partitions)]
         except errors.KafkaTimeoutError:
             return None
         pairs = zip(partitions, found, strict=True)
-        return {where: Mark(one.offset, one.metadata or "") for where, one in pairs if one}
+        return {where: offset for where, offset in pairs if offset is not None}
 
     @_translated()
     def close(self) -> None:
@@ -237,7 +247,7 @@ class Writer:
     def commit(
         self,
         outputs: Iterable[Output],
-        marks: Mapping[Partition, Mark] | None = None,
+        marks: Mapping[Partition, int] | None = None,
         term: Term | None = None,
     ) -> None:
         producer = self._producer
@@ -252,7 +262,7 @@ class Writer:
             if not receipt.succeeded():
                 raise receipt.exception or errors.KafkaTimeoutError("a record was not acknowledged")
         if marks and term:
-            offsets = {TopicPartition(*at): OffsetAndMetadata(*mark) for at, mark in marks.items()}
+            offsets = {TopicPartition(*at): OffsetAndMetadata(mark) for at, mark in marks.items()}
             producer.send_offsets_to_transaction(offsets, term.proof)
         producer.commit_transaction()
 

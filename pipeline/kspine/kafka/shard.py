@@ -30,6 +30,7 @@ class Shard:
         self.position = 0
         self.answered = answered  # records before this have had their output, and are replayed
         self.trimmed = 0
+        self.store_end = 0  # where the snapshots end, if no other worker has written to them
         self.unsaved: dict[str, None] = {}  # streams, in order
         self.unreported: dict[str, None] = {}
         self.saving: Iterator[Changes] | None = None

@@ -1,14 +1,13 @@
 """What the intake and the learner share: a place in a group, and fenced transactions."""
 
 import time
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from threading import Event
 
-from kspine.kafka.client import Client, Interrupted, Mark, Output, Partition, Term
-from kspine.kafka.cluster import latest
+from kspine.kafka.client import Client, Interrupted, Output, Partition, Term
+from kspine.kafka.cluster import latest, reminder
 from kspine.kafka.topics import Deployment
 
 GATHER_SECONDS = 0.03  # what each stage adds to latency, so that its transactions are not tiny
@@ -28,7 +27,7 @@ class Stage(ABC):
         self.client, self.deployment, self.stop = client, deployment, stop
         self.topics, self.options = deployment.topics, deployment.options
         self.group = f"{self.topics.name}.{self.role}"
-        self.marks: dict[Partition, Mark] = {}  # as last read or committed
+        self.marks: dict[Partition, int] = {}  # as last read or committed
         self._worker = worker
         self._term: Term | None = None
         self._waiting_since: float | None = None
@@ -87,28 +86,28 @@ class Stage(ABC):
         if self._member.term() is not self._term:
             raise _TermOver
 
-    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Mark]:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """The committed offsets, once no earlier owner's transaction can still move them."""
+        remind = reminder(f"the offsets of {self.group}")
         while (marks := self._member.committed(partitions) if partitions else {}) is None:
             self.tick()
+            remind()
         if len(marks) < len(partitions):  # new, or a week old: brokers forget idle offsets
             copies = latest(self.client, self.topics.offsets, self.tick)
             for partition in partitions:
                 if partition not in marks and (copy := copies.get(self._key(partition))):
-                    marks[partition] = Mark(int(copy), "")
+                    marks[partition] = int(copy)
         return marks
 
     def commit(self, outputs: Iterable[Output], offsets: Mapping[Partition, int]) -> None:
         """Write outputs and offsets together, or not at all if the partitions have moved on."""
         assert offsets, "only offsets fence a transaction"
-        note = uuid.uuid4().hex
-        marks = {partition: Mark(offset, note) for partition, offset in offsets.items()}
         copies = [
             Output(self.topics.offsets, self._key(partition), [b"%d" % offset])
             for partition, offset in offsets.items()
         ]
-        self._writer.commit([*outputs, *copies], marks, self._term)
-        self.marks |= marks
+        self._writer.commit([*outputs, *copies], offsets, self._term)
+        self.marks |= offsets
 
     def _key(self, partition: Partition) -> bytes:
         return f"{self.role}/{partition.topic}/{partition.partition}".encode()
