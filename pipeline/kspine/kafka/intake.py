@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -66,7 +65,7 @@ class Intake(Stage):
         self._heard |= dict.fromkeys(found.keys() | self._paused | (lanes.keys() - more), now)
         behind = [lanes[one] for one in more if now - self._heard[one] < PATIENCE_SECONDS]
         if found:
-            values = [value for some in found.values() for value in some.values if value]
+            values = [value for some in found.values() for value in some.values[::8] if value]
             size = sum(map(len, values)) // max(len(values), 1) + 1
             self._most = min(2 * self._most, MOST_RECORDS, POLL_BYTES // size + 1)
         self._pass_on(merge.take(lanes.values(), behind))
@@ -118,43 +117,48 @@ class Intake(Stage):
 
     def _outputs(self, merged: merge.Merged) -> Iterator[Output]:
         topics, count = self.topics, self.deployment.settings.partitions
-        sources, offsets, events = merged
         inputs = (topics.points, topics.labels)
-        by_stream: defaultdict[str | Reject, list[int]] = defaultdict(list)
-        for index, event in enumerate(events):
-            by_stream[stream_of(event) if len(event) <= MAX_EVENT else _TOO_LARGE].append(index)
-        for stream, indices in by_stream.items():
+        for stream, own in _by_stream(merged):
             if isinstance(stream, Reject):
-                for index in indices:
-                    source = Partition(inputs[sources[index] % 2], sources[index] // 2)
-                    reject = records.reject(
-                        source, offsets[index], None, stream.reason, events[index]
+                rejects = [
+                    records.reject(
+                        Partition(inputs[source % 2], source // 2), at, None, stream.reason, event
                     )
-                    yield Output(Partition(topics.rejects, 0), None, [reject])
+                    for source, at, event in zip(*(one.tolist() for one in own), strict=True)
+                ]
+                yield Output(Partition(topics.rejects, 0), None, rejects)
                 continue
             entries = [
                 Entry(
                     stream=stream,
                     topics=inputs,
-                    sources=[sources[index] for index in some],
-                    offsets=[offsets[index] for index in some],
-                    events=[events[index] for index in some],
+                    sources=some.sources.tolist(),
+                    offsets=some.offsets.tolist(),
+                    events=some.events.tolist(),
                 )
-                for some in _fitting(indices, events)
+                for some in _fitting(own)
             ]
             key = stream.encode()
             values = list(map(msgspec.msgpack.encode, entries))
             yield Output(home(topics.log, count, key), key, values)
 
 
-_TOO_LARGE = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
+def _by_stream(merged: merge.Merged) -> Iterator[tuple[str | Reject, merge.Merged]]:
+    """Each stream's events, and those that share a reason to be rejected."""
+    too_large = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
+    events = merged.events.tolist()
+    streams = [stream_of(event) if len(event) <= MAX_EVENT else too_large for event in events]
+    numbers = {stream: number for number, stream in enumerate(dict.fromkeys(streams))}
+    numbered = np.fromiter(map(numbers.__getitem__, streams), np.intp, len(streams))
+    groups = np.split(np.argsort(numbered, kind="stable"), np.cumsum(np.bincount(numbered)))
+    return zip(numbers, map(merged.rows, groups), strict=False)
 
 
-def _fitting(indices: list[int], events: list[bytes]) -> Iterator[list[int]]:
-    """The indices in runs, each of which fits one record."""
-    ends = np.cumsum([0, *[len(events[index]) + WRAPPING for index in indices]])
-    start = 0
-    while start < len(indices):
+def _fitting(merged: merge.Merged) -> Iterator[merge.Merged]:
+    """The events in runs, each of which fits one record."""
+    sizes = np.fromiter(map(len, merged.events), np.intp, len(merged.events)) + WRAPPING
+    ends, start = np.append(0, np.cumsum(sizes)), 0
+    while start < len(sizes):
         stop = int(np.searchsorted(ends, ends[start] + MAX_EVENT + WRAPPING, "right")) - 1
-        yield indices[start:stop]
+        yield merged.rows(slice(start, stop))
         start = stop

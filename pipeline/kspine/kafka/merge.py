@@ -13,9 +13,14 @@ _NONE: Column = np.zeros(0, np.int64)
 
 
 class Merged(NamedTuple):
-    sources: list[int]
-    offsets: list[int]
-    events: list[bytes]
+    """Events in order, a column for each field. NumPy can pick rows of all three at once."""
+
+    sources: Column
+    offsets: Column
+    events: NDArray[np.object_]
+
+    def rows(self, which: slice | NDArray[np.intp]) -> "Merged":
+        return Merged(self.sources[which], self.offsets[which], self.events[which])
 
 
 class Lane:
@@ -49,9 +54,6 @@ def take(lanes: Collection[Lane], behind: Iterable[Lane]) -> Merged:
             events += lane.events[:count]
             lane.turns, lane.offsets = lane.turns[count:], lane.offsets[count:]
             del lane.events[:count]
-    order = np.argsort(np.concatenate(turns), kind="stable")
-    return Merged(
-        np.concatenate(sources)[order].tolist(),
-        np.concatenate(offsets)[order].tolist(),
-        list(map(events.__getitem__, order.tolist())),
-    )
+    objects = np.fromiter(events, object, len(events))
+    merged = Merged(np.concatenate(sources), np.concatenate(offsets), objects)
+    return merged.rows(np.argsort(np.concatenate(turns), kind="stable"))

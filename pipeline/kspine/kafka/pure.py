@@ -80,12 +80,12 @@ class Client:
             "reconnect_backoff_max_ms": 1_000,
         }
         # The library only logs why it could not connect, and then raises a bare timeout.
-        heard, logger = BufferingHandler(10_000), logging.getLogger("kafka.net.manager")
+        heard, logger = BufferingHandler(10_000), logging.getLogger("kafka.net")
         logger.addHandler(heard)
         try:
             self._admin = KafkaAdminClient(**self._settings)
         except errors.KafkaTimeoutError as error:
-            causes = [one.getMessage() for one in heard.buffer if "Connection failed" in one.msg]
+            causes = [one.getMessage() for one in heard.buffer if "onnection" in one.msg]
             raise errors.KafkaError(causes[-1] if causes else "no answer") from error
         finally:
             logger.removeHandler(heard)

@@ -1,5 +1,6 @@
 """One worker: an intake and a learner, each on a thread that reconnects after any trouble."""
 
+import gc
 import logging
 import time
 import uuid
@@ -31,6 +32,9 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
         deployment = prepare(client, topics, options)
     log.info("serving %s at %s with %s", topics.name, cluster.bootstrap, cluster.library)
     _warm_up(deployment)
+    # Each poll makes thousands of short-lived containers, and none of them is in a cycle.
+    gc.freeze()
+    gc.set_threshold(100_000)
     name = uuid.uuid4().hex
     stages = [
         _Loop(cluster, "intake", _running(Intake, deployment, name)),

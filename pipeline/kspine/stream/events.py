@@ -1,10 +1,10 @@
 """The JSON events of docs/events.md, and the checked form in which the loop takes them."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
-from typing import Annotated, Self
+from itertools import chain, repeat
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -234,17 +234,23 @@ def stacked(rows: list[Row] | str, count: int) -> Features:
     return features
 
 
-def _joined(rows: list[Row]) -> Features:
-    named = [row for row in rows if isinstance(row, dict)]
-    if named and len(named) == len(rows):
-        names = list({name: None for row in named for name in row})
+def _joined(rows: list[Any]) -> Features:
+    kinds = set(map(type, rows))
+    if kinds == {dict}:
+        names = list(dict.fromkeys(chain.from_iterable(rows)))
         if len(names) * len(rows) > MAX_BATCH_VALUES:
             raise InputError(f"`features` has more than {MAX_BATCH_VALUES:,} values")
-        return Table(names, np.array([list(map(row.get, names)) for row in named], np.float64))
-    plain = [_unpacked(row, 1)[0] if isinstance(row, str) else row for row in rows]
-    if named or len({len(row) for row in plain}) != 1:
+        return Table(names, _filled((map(row.get, names) for row in rows), len(rows), len(names)))
+    if str in kinds:
+        rows = [_unpacked(row, 1)[0].tolist() if isinstance(row, str) else row for row in rows]
+    if dict in kinds or len(set(map(len, rows))) != 1:
         raise InputError("the rows of `features` must be of one kind and one length")
-    return np.array(plain, np.float64)
+    return _filled(rows, len(rows), len(rows[0]))
+
+
+def _filled(rows: Iterable[Iterable[float | None]], count: int, width: int) -> NDArray[np.float64]:
+    """Quicker than `np.array`, which would first search the rows for their shape."""
+    return np.fromiter(chain.from_iterable(rows), np.float64, count * width).reshape(count, width)
 
 
 def _unpacked(text: str, count: int) -> NDArray[np.float64]:
