@@ -89,7 +89,7 @@ def test_logins_over_tls(java, tmp_path, pets):
                 rig.send("points", pets(0, 5, labelled=2), partition=0)
                 assert rig.read("predictions", 5)[4]["label"] == "cat"
                 assert bad.wait(PATIENCE) == 2
-                assert "authentication" in bad.said.lower()
+                assert "password" in bad.said
                 good.stop()
                 assert SECRET not in good.said + bad.said
                 assert "wr0ng-one" not in bad.said

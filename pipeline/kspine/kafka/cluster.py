@@ -66,7 +66,7 @@ class Cluster:
         except Interrupted as error:
             raise Fatal(
                 f"cannot reach Kafka at {self.bootstrap} ({self.hidden(error)}); "
-                "check the address, and whether the broker expects TLS or a login"
+                "check the address, the TLS settings, and the username and password"
             ) from None
         except Fatal as error:
             raise Fatal(self.hidden(error)) from None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from kspine.kafka.client import Output, Partition
+from kspine.kafka.client import Fatal, Output, Partition
 from kspine.kafka.cluster import latest
 from kspine.kafka.records import Entry, opened
 from kspine.kafka.shard import Shard
@@ -97,9 +97,13 @@ class Learner(Stage):
         shard.store_end = self.client.extents([shard.store])[shard.store].stop
         table = latest(self.client, shard.store, self.tick)
         extent = self.client.extents([partition])[partition]
-        self.tick()  # a new owner may have trimmed the log meanwhile, which is no loss
-        for _ in shard.restore(table, extent):
-            self.tick()
+        try:
+            for _ in shard.restore(table, extent):
+                self.tick()
+        except Fatal:
+            # If a new owner has trimmed the log meanwhile, nothing is lost, and this is fenced.
+            self.commit([], {partition: self.marks[partition]})
+            raise
         if shard.replaying:
             last = shard.answered - 1
             log.info("replaying %s, offsets %d to %d", partition, shard.position, last)
