@@ -15,10 +15,12 @@ from kspine.kafka.stage import GATHER_SECONDS, Stage
 
 MOST_ENTRIES = 64  # of one poll; each is up to a megabyte
 # What one transaction takes on, so that it stays far shorter than its timeout.
-STEP_SECONDS, STEP_BYTES, CHORE_SECONDS = 0.1, 2**22, 0.02
+STEP_SECONDS, CHORE_SECONDS = 0.1, 0.02
+# Of snapshots in one transaction: little while predictions are prompt, and else a lot.
+TRICKLE_BYTES, FLOOD_BYTES = 2**19, 2**24
 REPLAY_SECONDS = 8  # the most work, over all its partitions, that a worker leaves to its heirs
 STATUS_SECONDS = 1.0
-DRAIN_SECONDS = 2
+DRAIN_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +154,8 @@ class Learner(Stage):
 
     def _save(self, work: dict[Shard, list[Output]]) -> None:
         """Add some of the checkpoints under way. They commit with the offsets that they rest on."""
-        room, deadline = STEP_BYTES, time.monotonic() + CHORE_SECONDS
+        room = FLOOD_BYTES if self._pending or self.stop.is_set() else TRICKLE_BYTES
+        deadline = time.monotonic() + CHORE_SECONDS
         for shard in sorted(self._shards.values(), key=lambda shard: shard.saved_at):
             while shard.saving and room > 0 and time.monotonic() < deadline:
                 for key, value in next(shard.saving):

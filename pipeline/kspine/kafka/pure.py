@@ -141,6 +141,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     @_translated()
     def __init__(self, settings: Settings, topics: Sequence[str], timeout: float) -> None:
         self._term: Term | None = None
+        self._polled = 0.0
         own = {
             "partition_assignment_strategy": [RangePartitionAssignor],
             "session_timeout_ms": int(timeout * 1000),
@@ -160,7 +161,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     @_translated()
     def term(self) -> Term | None:
-        self._consumer.poll(0 if self._term else 300)
+        if not self._term or time.monotonic() - self._polled > 0.25:  # even an idle poll is slow
+            self._consumer.poll(0 if self._term else 300)
+            self._polled = time.monotonic()
         if self._term and self._term.proof != self._consumer.group_metadata():
             self._term = None  # evicted, and not told which partitions were lost
         return self._term
@@ -201,9 +204,9 @@ class Reader:
             for partition, some in self._consumer.poll(left * 1000, most).items():
                 found[partition] += some
                 most -= len(some)
-        for partition in _theirs(self.positions):
-            if (position := self._consumer.position(partition, 0)) is not None:
-                self.positions[partition] = position
+        for where in [one for one in self.positions if not self.caught_up(one) or one in found]:
+            if (position := self._consumer.position(TopicPartition(*where), 0)) is not None:
+                self.positions[where] = position
         return {
             Partition(*partition): Records(
                 [record.offset for record in records],

@@ -10,7 +10,7 @@ from kspine.kafka.client import Client, Interrupted, Output, Partition, Term
 from kspine.kafka.cluster import latest, reminder
 from kspine.kafka.topics import Deployment
 
-GATHER_SECONDS = 0.03  # what each stage adds to latency, so that its transactions are not tiny
+GATHER_SECONDS = 0.02  # what each stage adds to latency, so that its transactions are not tiny
 LAST_TERM_SECONDS = 10  # how long a stop waits for a rebalance to end, so that it can finish
 
 
