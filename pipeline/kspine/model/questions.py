@@ -81,8 +81,10 @@ def _crowd(engine: Engine) -> Crowd:
     rows, numbers = history.sample()
     codes = encoded(history.space, rows)[0]
     means, facts = cells.means[: cells.size], cells.facts[: cells.size]
-    missed = ~np.isin(facts["last"], numbers)
-    missed[nearest(codes, means, 1)[0]] = False
+    sampled = np.isin(facts["last"], numbers)
+    sampled[nearest(codes, means, 1)[0]] = True
+    missed = np.flatnonzero(~sampled)
+    missed = missed[np.argsort(-facts["mass"][missed], kind="stable")[:SAMPLE]]
     shares = RARE * facts["mass"][missed] / facts["mass"].sum()
     return Crowd(
         np.concatenate([codes, means[missed]]),
