@@ -15,6 +15,7 @@ from kspine.cli.terminal import (
     console,
     deferred_signals,
     keep_pandas_unloaded,
+    only,
     printable,
     progress_bar,
     refusals,
@@ -35,13 +36,14 @@ def run(
     reading: FileOptions,
     *,
     labels: Annotated[
-        Path | None, Option(metavar="FILE", help="More labels, as rows of id,label.")
+        list[Path] | None,
+        Option(metavar="FILE", help="More labels, as rows of id,label. Can be repeated."),
     ] = None,
     state: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the model here, and go on with it later.")
     ] = None,
-    output: Annotated[
-        Path | None,
+    outputs: Annotated[
+        list[Path] | None,
         Option("-o", "--output", metavar="FILE", help="Write here: .csv, .tsv or .jsonl."),
     ] = None,
     questions: Annotated[
@@ -62,7 +64,7 @@ def run(
     """
     from kspine.cli.summary import Summary
     from kspine.files.job import Job
-    from kspine.files.questions import Questions
+    from kspine.files.questions import Questions, check_no_answers
     from kspine.files.reader import STDIN, is_pipe, read
     from kspine.files.state import LOCK, SNAPSHOT, remembered
     from kspine.files.writer import check_destination, check_output
@@ -71,20 +73,22 @@ def run(
     if context.obj is OWN_PROCESS:
         keep_pandas_unloaded()
     options = reading.options()
+    labels, output = labels or [], only("-o", outputs)
     output = None if output == STDIN else output
     asking = Questions(questions, ask or QUESTIONS, options) if questions else None
     streams = Streams(new_model=lambda: model.new_model())  # `model` is completed from the state
     with refusals(), remembered(state, streams) as memory:
-        if file == labels == STDIN:
-            raise InputError("standard input cannot hold both the rows and --labels")
+        if [file, *labels].count(STDIN) > 1:
+            raise InputError("standard input cannot hold both the rows and --labels, or two files")
         if ask and not questions:
             raise InputError("--ask needs --questions FILE, to write the questions to")
         if relabel and is_pipe(file):
             raise InputError("--relabel reads its input twice, so it needs a file, not a pipe")
         kept = [state / SNAPSHOT, state / LOCK] if state else []
-        inputs = [file, *filter(None, [labels]), *kept]
+        inputs = [file, *labels, *kept]
         if output:
             check_destination(output, inputs)
+            check_no_answers(output, options)
         if asking:
             asking.check()
             check_output("--questions", asking.path, [*inputs, *filter(None, [output])])

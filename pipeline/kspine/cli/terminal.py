@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 COMPILING = "kspine: compiling for this machine, which can take a minute. Later runs skip this."
 OWN_PROCESS = object()  # in the context, unless a command is called from another program
+
+T = TypeVar("T")
+
+
+def only(option: str, values: list[T] | None) -> T | None:
+    """The value of an option that looks as if it could be repeated, but cannot."""
+    if values and len(values) > 1:
+        raise typer.BadParameter("it can be given only once", param_hint=option)
+    return values[0] if values else None
 
 
 def console(stderr: bool = True) -> "Console":

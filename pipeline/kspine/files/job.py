@@ -2,21 +2,23 @@
 
 import copy
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 from kspine.errors import InputError
-from kspine.files.labels import GivenLabels, read_labels
+from kspine.files.labels import GivenLabels, labels_file
 from kspine.files.ledger import Visit
+from kspine.files.mixups import RowNumbers, check_leaks
 from kspine.files.options import Options
 from kspine.files.questions import Questions
 from kspine.files.reader import Batch, Source, is_pipe, opened, read
 from kspine.files.relabel import labels_by_id, relabelled
 from kspine.files.sheet import listed, peek
 from kspine.files.state import Memory
+from kspine.files.table import SAMPLE_ROWS
 from kspine.files.writer import Writer, writing
 from kspine.stream.events import (
     DEFAULT_STREAM,
@@ -53,7 +55,7 @@ class Job:
         self,
         path: Path,
         options: Options,
-        labels: Path | None,
+        labels: Sequence[Path],
         memory: Memory,
         source: Source,
         questions: Questions | None = None,
@@ -63,7 +65,8 @@ class Job:
         self._path, self._options, self._memory, self._source = path, options, memory, source
         self._live, self._questions, self._relabel = is_pipe(path), questions, relabel
         self.progress = source.progress  # of the pass under way
-        self._given = read_labels(labels, options, source.numbered) if labels else GivenLabels()
+        files = [labels_file(one, options, source.numbered) for one in labels]
+        self._given = GivenLabels(event for file in files for event in file.events)
         self._all_given = self._given.all
         recorded = memory.folder is not None and not self._live
         self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
@@ -73,6 +76,11 @@ class Job:
         if recorded and memory.ledger.entries:
             with self._again() as events:
                 self._visit.recognise(events)
+        if table := source.table:
+            numbers = self._visit.numbers(range(SAMPLE_ROWS))
+            self._row_numbers = RowNumbers(table, files, numbers[0])
+            self._row_numbers.check(table.sample, numbers)
+            check_leaks(table, files)
         if self._visit.changed:
             self.outcome.notes.append(
                 "this file starts like one run before but then differs, so it was taken as new"
@@ -149,6 +157,8 @@ class Job:
             if isinstance(item, Reject):
                 yield item
                 continue
+            if self._source.table and isinstance(item.ids, range):  # ids may part ways late
+                self._row_numbers.check(self._source.table.latest, self._visit.numbers(item.ids))
             for part, learnt in self._visit.admit(item):
                 yield from self._replayed(part) if learnt else self._given.attach(part)
 
@@ -222,13 +232,12 @@ class Job:
             items = (item for batch in source.batches for item in batch)
             return any(isinstance(item, Reject) or _count(item) for item in items)
 
-    def _why_no_labels(self, labels: Path | None) -> str:
+    def _why_no_labels(self, labels: Sequence[Path]) -> str:
         table = self._source.table
         why = "there are no labels to learn from, and no stored model"
         if table and table.label:
             why += f"; the column {table.label!r} is empty"
-        if labels:
-            why += f"; {labels} has none"
+        why += "".join(f"; {one} has none" for one in labels)
         columns = f" The columns: {listed(table.names)}" if table else ""
         ways = "Give --label COLUMN, --labels FILE or --state DIR, or start with --questions FILE"
         return f"{why}. {ways}.{columns}"

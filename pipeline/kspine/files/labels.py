@@ -1,8 +1,10 @@
 """The file given as `--labels`: read it, and bring each label to its point."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import xxhash
@@ -18,11 +20,21 @@ from kspine.stream.spelling import identity
 
 # A column that overrules the id, since its mark keeps a spreadsheet from making 7 of 007.
 EXACT_ID, EXACT_MARK = "exact id", "id:"
+QUESTION_COLUMNS = ("id", "label", "asked", "guess", "confidence")
+FIRST_IDS = 100  # enough to tell row numbers from other ids
 
 # A spreadsheet saves truth values in its own language.
 _YES = ("true", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero")
 _NO = ("false", "no", "n", "0", "0.0", "", "falsch", "faux", "falso")
 _TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+
+
+@dataclass(slots=True)
+class LabelsFile:
+    name: str
+    events: list[Labels] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    first_ids: list[str] = field(default_factory=list)  # with those of rows that have no label
 
 
 @dataclass(slots=True)
@@ -93,15 +105,25 @@ class GivenLabels:
 
 
 def read_labels(path: Path, options: Options, numbered: bool = False) -> GivenLabels:
+    return GivenLabels(labels_file(path, options, numbered).events)
+
+
+def labels_file(path: Path, options: Options, numbered: bool) -> LabelsFile:
     """A file of ids and labels. Its columns may be named as in the data, which `options` read."""
     own = Options(label="label", id="id", encoding=options.encoding)
     with opened(path, own) as source:
+        file = LabelsFile(source.name)
         if source.format is Format.JSONL:
-            return GivenLabels(_events(source))
-        rows = _rows(source.name, source.sheet(own, {}), options)
+            file.columns = re.findall(r'"(\w+)"\s*:', "".join(source.head()[:1]))
+            file.events = list(_events(source))
+            ids = (str(point) for event in file.events for point in event.ids)
+            file.first_ids = list(islice(ids, FIRST_IDS))
+            return file
+        rows = _rows(file, source.sheet(own, {}), options)
         if numbered:  # a row's number may have passed through a float: 12.0
             rows = (replace(one, ids=[identity(one.ids[0])]) for one in rows)
-        return GivenLabels(rows)
+        file.events = list(rows)
+        return file
 
 
 def _events(source: Opened) -> Iterator[Labels]:
@@ -113,8 +135,8 @@ def _events(source: Opened) -> Iterator[Labels]:
             yield event
 
 
-def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
-    names = sheet.names or []
+def _rows(file: LabelsFile, sheet: Sheet, options: Options) -> Iterator[Labels]:
+    names = file.columns = sheet.names or []
 
     def column(*wanted: str | None) -> str | None:
         named = (find(names, name) for name in wanted if name and not name.isdecimal())
@@ -127,7 +149,7 @@ def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
         point, label = point or rest.pop(0), label or rest.pop(0)
     if point is None or label is None:
         raise InputError(
-            f"{file}: a labels file has the columns id and label, but this has {listed(names)}"
+            f"{file.name}: a labels file has the columns id and label, but this has {listed(names)}"
         )
     for block in filter(None, sheet.blocks):
         try:
@@ -138,7 +160,9 @@ def _rows(file: str, sheet: Sheet, options: Options) -> Iterator[Labels]:
                 ids = [a.removeprefix(EXACT_MARK) or b for a, b in zip(marked, ids, strict=True)]
             with in_column(label):
                 labels = cells.read_labels(block.columns[label])
-            yield from _labels(file, ids, labels, _asked(block, asked), _streams(block, stream))
+            file.first_ids += map(str, ids[: FIRST_IDS - len(file.first_ids)])
+            answers, streams = _asked(block, asked), _streams(block, stream)
+            yield from _labels(file.name, ids, labels, answers, streams)
         except BadCell as bad:
             raise InputError(f"{block.place(bad.row)}, {bad}") from bad
 

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from kspine.atomic import replacing
 from kspine.errors import InputError
 from kspine.files import writer
-from kspine.files.labels import EXACT_ID, EXACT_MARK, read_labels
+from kspine.files.labels import EXACT_ID, EXACT_MARK, QUESTION_COLUMNS, read_labels
 from kspine.files.options import Options
 from kspine.files.reader import Source, opened
 from kspine.files.relabel import Key, Reread, keys
@@ -21,7 +22,6 @@ from kspine.stream.events import DEFAULT_STREAM, Labels, Points, matrix, rounded
 from kspine.stream.loop import Streams
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
-COLUMNS = ("id", "label", "asked", "guess", "confidence")
 # A spreadsheet saves these ids as they are. It rewrites 007, 1.10, 3-4, MAR1 and long numbers.
 _STURDY = re.compile(
     r"0|-?[1-9][0-9]{0,10}|(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|true|false)[a-z].*",
@@ -82,7 +82,7 @@ class Questions:
         try:
             with opened(self.path, own) as source:
                 names = source.sheet(own, {}).names or []
-            return set(COLUMNS) <= set(names) and not read_labels(self.path, own)
+            return set(QUESTION_COLUMNS) <= set(names) and not read_labels(self.path, own)
         except InputError:
             return not self.path.stat().st_size
 
@@ -96,6 +96,21 @@ class Questions:
         except UnicodeEncodeError as error:
             lacking = text[error.start : error.end]
             raise InputError(f"{self.path}: {encoding} text cannot hold {lacking!r}") from error
+
+
+def check_no_answers(path: Path, options: Options) -> None:
+    """Refuse an `-o` that holds someone's labels, such as answered questions."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:  # as bytes, since a spreadsheet may have changed the encoding
+        header = file.readline(MAX_TEXT).replace(b"\0", b"").lower()
+    names = {name.strip(b'" \xef\xbb\xbf\xff\xfe') for name in re.split(rb"[,;\t\r\n]", header)}
+    if not names >= {b"id", b"label"} or (b"novel" in names and b"asked" not in names):
+        return
+    with suppress(InputError):  # what cannot be read may hold answers too
+        if not read_labels(path, options):
+            return
+    raise InputError(f"{path}: -o would overwrite answers or other labels. Name a new file")
 
 
 def _details(source: Source, streams: Streams, asked: dict[Key, Row]) -> Iterator[tuple[Key, Row]]:
@@ -115,7 +130,7 @@ def _details(source: Source, streams: Streams, asked: dict[Key, Row]) -> Iterato
             }
             cells = source.table.written(row) if source.table else _values(point)
             for name, cell in cells.items():
-                taken = fold(name) in (*COLUMNS, "stream", EXACT_ID)
+                taken = fold(name) in (*QUESTION_COLUMNS, "stream", EXACT_ID)
                 text = "" if cell is None else " ".join(str(cell).split())[:MAX_TEXT]
                 details[f"{name} (input)" if taken else name] = text
             yield key, details
@@ -132,7 +147,7 @@ def _table(rows: list[Row], path: Path) -> str:
     for row in rows:
         if not _STURDY.fullmatch(str(row["id"])):
             row[EXACT_ID] = f"{EXACT_MARK}{row['id']}"
-    names = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
+    names = list(dict.fromkeys([*QUESTION_COLUMNS, *(name for row in rows for name in row)]))
     if all(row["stream"] == DEFAULT_STREAM for row in rows) and rows:
         names.remove("stream")
     names.sort(key=lambda name: name == EXACT_ID)

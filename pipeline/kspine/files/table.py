@@ -53,15 +53,15 @@ class Encoder:
         self.columns: dict[str, Column] = {}  # by this file's names
         self._notations: dict[str, cells.Notation] = {}
         self.rows = 0
-        self._latest: dict[str, Array] = {}
+        self.latest: dict[str, Array] = {}
         ahead, self._blocks = peek(
             sheet.blocks, lambda ahead, quiet: quiet or sum(b.size for b in ahead) >= SAMPLE_ROWS
         )
-        sample = _sample(ahead)
+        sample = self.sample = _sample(ahead)
         self.names = sheet.names or list(sample)
         self.label = self._named("--label", options.label) if options.label else sheet.label
         self.id = self._named("--id", options.id) if options.id else sheet.id
-        self._forced = self._forced_kinds()
+        self.forced = self._forced_kinds()
         self._decimal = options.decimal or self._file_decimal(sample)
         self._check_against_stored()
         self._spot_unnamed_id(sample)
@@ -86,7 +86,7 @@ class Encoder:
         roles = {fold(name) for name in (self.id, self.label) if name}
         return {
             name: column[row : row + 1].cast(pa.string())[0].as_py()
-            for name, column in self._latest.items()
+            for name, column in self.latest.items()
             if fold(name) not in roles and kinds.is_readable(column)
         }
 
@@ -129,7 +129,7 @@ class Encoder:
         texts = [
             column
             for name, column in sample.items()
-            if cells.is_text(column) and fold(name) not in self._forced
+            if cells.is_text(column) and fold(name) not in self.forced
         ]
         if all(cells.plain_numbers(column) is not None for column in texts):
             return None
@@ -152,7 +152,7 @@ class Encoder:
             self.notes.append(f"not in this file, so taken as missing: {listed(lacking)}")
 
     def _spot_unnamed_id(self, sample: dict[str, Array]) -> None:
-        free = [name for name in sample if fold(name) not in self._forced]
+        free = [name for name in sample if fold(name) not in self.forced]
         if self._sheet.header or self._sheet.kinds or self.id or len(free) < 2:
             return
         if kinds.is_unnamed_id(sample[free[0]], [sample[name] for name in free[1:]]):
@@ -162,10 +162,10 @@ class Encoder:
         """Settle what a column is, unless it has been empty so far."""
         key = fold(name)
         column = self.columns[name] = self._schema.setdefault(key, Column(name, Kind.EMPTY))
-        if key in self._forced:
-            column.kind = self._forced[key]
+        if key in self.forced:
+            column.kind = self.forced[key]
         elif column.kind is Kind.EMPTY:
-            alone = len(self.names) - len(self._forced) <= 1
+            alone = len(self.names) - len(self.forced) <= 1
             column.kind = kinds.judge(name, sample, self._sheet.kinds.get(name), alone)
         needed = column.kind in FEATURES or name in (self.label, self.id)
         if needed and not kinds.is_readable(sample):
@@ -191,7 +191,7 @@ class Encoder:
                 yield from self._until_bad(block.cut(0, bad.row))
             raise InputError(f"{block.place(bad.row)}, {bad}") from bad
         self.rows += block.size
-        self._latest = block.columns
+        self.latest = block.columns
         yield [points]
 
     def _points(self, block: Block) -> Points:
