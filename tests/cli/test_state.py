@@ -200,3 +200,30 @@ def test_a_live_pipe_is_answered_line_by_line_and_saved_on_a_signal(kspine):
         process.terminate()
         assert process.wait() == 143, process.stderr.read()
     assert kspine("run - --state s", input="a,b\n1,2\n").out.split()[1].startswith("2,cat,")
+
+
+@pytest.mark.parametrize("window", ["", "--window 5"])
+def test_clearing_a_cell_withdraws_its_label(kspine, pets, window):
+    rest = pets(1, 60, header="")
+    write("p.csv", f"a,b,y\n90,90,fox\n{rest}")
+    kspine(f"run p.csv --label y --state s {window}")
+    assert kspine("run p.csv --state s").labels[0] == "fox"  # no --label clears nothing
+    write("p.csv", f"a,b,y\n90,90,\n{rest}")
+    run = kspine("run p.csv --label y --state s")
+    assert "Withdrawn labels 1 " in run.said
+    assert "fox" not in run.labels
+    assert "Withdrawn" not in kspine("run p.csv --label y --state s").said
+
+
+def test_clearing_a_cell_leaves_what_a_labels_file_said(kspine):
+    def run(first, second, labels=""):
+        write("p.csv", f"a,y\n1,{first}\n50,{second}\n99,dog\n")
+        return kspine(f"run p.csv --label y --state s {labels}")
+
+    write("l.csv", "id,label\n0,cat\n")
+    run("slip", "fox")
+    run("slip", "fox", "--labels l.csv")
+    assert run("slip", "").labels[0] == "cat"
+    assert run("", "").labels[0] == "cat"
+    assert run("owl", "").labels[0] == "owl"
+    assert "owl" not in run("", "").labels

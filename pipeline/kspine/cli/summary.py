@@ -56,6 +56,7 @@ class Summary:
         if len(self._streams) > STREAMS_SHOWN:
             yield "Streams", f"{len(self._streams) - STREAMS_SHOWN:,} more are not shown"
         for title, count, meaning in (
+            ("Withdrawn labels", new["withdrawals"], "the model no longer uses them"),
             ("Late labels", new["late_labels"], "their points were no longer held"),
             ("Unmatched labels", now["waiting_labels"], "no point has had their ids"),
             ("Expired labels", new["expired_labels"], "they waited too long for their points"),

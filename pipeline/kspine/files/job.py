@@ -15,11 +15,12 @@ from kspine.files.mixups import RowNumbers, check_leaks
 from kspine.files.options import Options
 from kspine.files.questions import Questions
 from kspine.files.reader import Batch, Source, is_pipe, opened, read
-from kspine.files.relabel import labels_by_id, relabelled
+from kspine.files.relabel import carried, labels_by_id, relabelled
 from kspine.files.sheet import listed, peek
 from kspine.files.state import Memory
 from kspine.files.table import SAMPLE_ROWS
 from kspine.files.writer import Writer, writing
+from kspine.model.table import Label
 from kspine.stream.events import (
     DEFAULT_STREAM,
     Event,
@@ -68,6 +69,8 @@ class Job:
         files = [labels_file(one, options, source.numbered) for one in labels]
         self._given = GivenLabels(event for file in files for event in file.events)
         self._all_given = self._given.all
+        for one in self._all_given:
+            memory.ledger.overruled.setdefault(one.stream, set()).add(str(one.ids[0]))
         recorded = memory.folder is not None and not self._live
         self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
         self.outcome = Outcome()
@@ -159,16 +162,28 @@ class Job:
                 continue
             if self._source.table and isinstance(item.ids, range):  # ids may part ways late
                 self._row_numbers.check(self._source.table.latest, self._visit.numbers(item.ids))
-            for part, learnt in self._visit.admit(item):
-                yield from self._replayed(part) if learnt else self._given.attach(part)
+            for part, edited in self._visit.admit(item):
+                if edited is None:
+                    yield from self._given.attach(part)
+                elif isinstance(part, Points):
+                    yield from self._replayed(part, edited)
 
-    def _replayed(self, part: Event) -> Iterator[Event]:
-        """Rows that were learnt before are only answered, but their labels may be new."""
-        visit = self._visit
-        if not isinstance(part, Points):
-            return
-        for event in self._given.attach(part if visit.relabelled else replace(part, labels=None)):
-            if visit.relabelled or visit.newly_given:
+    def _replayed(self, part: Points, edited: list[int]) -> Iterator[Event]:
+        """Rows that were learnt before are only answered, but their labels may be new or gone."""
+        labels: list[Label | None] = [None] * len(part.ids)
+        overruled = self._memory.ledger.overruled.get(part.stream, set())
+        cells = carried(part)
+        for row in edited:
+            labels[row], point = cells[row], str(part.ids[row])
+            if self._given.names(part.stream, point):
+                continue
+            if cells[row] is not None:
+                overruled.discard(point)
+            elif self._source.table and point not in overruled:
+                one = part.cut(row, row + 1)
+                yield Labels(ids=one.ids, labels=[None], features=one.features, place=one.place)
+        for event in self._given.attach(replace(part, labels=labels)):
+            if edited or self._visit.newly_given:
                 yield from _labels_of(event)
             if isinstance(event, Points):
                 self.outcome.replayed += len(event.ids)

@@ -60,6 +60,10 @@ class GivenLabels:
     def __len__(self) -> int:
         return sum(map(len, self._pending.values()))
 
+    def names(self, stream: str, point: str) -> bool:
+        """Whether a label is waiting for a row with this id."""
+        return point in self._pending[stream]
+
     def take(self, wanted: Callable[[Labels], bool]) -> list[Labels]:
         """Remove some labels that have not met a row, to be taught by id."""
         waiting = (one.event for pending in self._pending.values() for one in pending.values())

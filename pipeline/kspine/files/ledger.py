@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from kspine.files.edits import Edits
 from kspine.model.table import Table
 from kspine.stream.events import Event, Features, Points, matrix
 
@@ -27,7 +28,7 @@ class Entry(msgspec.Struct):
     rows: int = 0
     first: str = ""  # digest of its first row, which rules most files out at once
     points: str = ""  # digest of all of these rows, without their labels
-    labels: str = ""  # digest of their labels
+    cells: bytes = b""  # their labels, as `Edits` packs them
     given: str = ""  # digest of the --labels file
     numbers: list[tuple[int, int]] = []  # from this row on, ids count up from this number
 
@@ -35,6 +36,7 @@ class Entry(msgspec.Struct):
 class Ledger(msgspec.Struct):
     entries: list[Entry] = []
     next_number: int = 0
+    overruled: dict[str, set[str]] = {}  # by stream: the ids whose last label came from --labels
 
 
 class Tally:
@@ -44,7 +46,7 @@ class Tally:
         self.rows = 0
         self.first = ""
         self._numbered = numbered
-        self._ids, self._values, self._labels = (xxhash.xxh3_128() for _ in range(3))
+        self._ids, self._values = xxhash.xxh3_128(), xxhash.xxh3_128()
 
     def add(self, event: Event) -> None:
         size = len(event.ids)
@@ -55,22 +57,16 @@ class Tally:
         if not self._numbered:
             end = f"\0{event.stream}\0"
             self._ids.update((end.join(map(str, event.ids)) + end).encode())
-        labels = ("\0".join(map(str, event.labels or [None] * size)) + "\0").encode()
         if isinstance(event, Points):
             self._values.update(_fingerprints(event.features).tobytes())
-            self._labels.update(labels)
         else:
-            self._ids.update(labels)
+            self._ids.update(("\0".join(map(str, event.labels or [None] * size)) + "\0").encode())
         self.rows += size
         self.first = self.first or self.points
 
     @property
     def points(self) -> str:
         return xxhash.xxh3_128_hexdigest(self._ids.digest() + self._values.digest())
-
-    @property
-    def labels(self) -> str:
-        return self._labels.hexdigest()
 
 
 class Visit:
@@ -85,8 +81,8 @@ class Visit:
         self._rows = 0
         self._known = Entry()
         self._numbers = [(0, ledger.next_number)]
-        # Whether the rows learnt before now carry other labels, and have another --labels file.
-        self.relabelled = self.newly_given = False
+        self._edits = Edits(b"")
+        self.newly_given = False  # whether the rows learnt before have other --labels now
         self.changed = False  # whether it starts like a file of the ledger, and then differs
 
     def recognise(self, events: Iterable[Event]) -> None:
@@ -104,7 +100,7 @@ class Visit:
                 for entry in candidates:
                     if (entry.rows, entry.points) == (tally.rows, tally.points):
                         self._known = entry
-                        self.relabelled = entry.labels != tally.labels
+                        self._edits = Edits(entry.cells)
                         self.newly_given = entry.given != self._given
                 goals = sorted({entry.rows for entry in candidates if entry.rows > tally.rows})
             if not goals:
@@ -120,8 +116,11 @@ class Visit:
             first <= int(point) < first + stop - start for start, stop, first in self._spans()[:-1]
         )
 
-    def admit(self, event: Event) -> Iterator[tuple[Event, bool]]:
-        """The event in parts, with their final ids, and whether each was learnt before."""
+    def admit(self, event: Event) -> Iterator[tuple[Event, list[int] | None]]:
+        """The event in parts, with their final ids.
+
+        A part that was learnt before comes with the rows whose labels have changed since.
+        """
         if self._tally:
             self._tally.add(event)
         at = self._rows
@@ -129,7 +128,9 @@ class Visit:
         for rows, ids in self._parts(at, self._rows):
             whole = len(rows) == len(event.ids)
             part = event if whole else event.cut(rows.start - at, rows.stop - at)
-            yield replace(part, ids=ids) if self._numbered else part, rows.start < self._known.rows
+            edited = self._edits.changed(part) if self._tally and isinstance(part, Points) else []
+            learnt = rows.start < self._known.rows
+            yield replace(part, ids=ids) if self._numbered else part, edited if learnt else None
 
     def numbers(self, rows: range) -> Sequence[int]:
         """The ids that `admit` gives to these rows of a file that has none of its own."""
@@ -144,7 +145,8 @@ class Visit:
         self._ledger.next_number = first + self._rows - start
         if tally := self._tally:
             numbers = self._numbers if self._rows > start else self._numbers[:-1]
-            now = Entry(tally.rows, tally.first, tally.points, tally.labels, self._given, numbers)
+            cells = self._edits.packed()
+            now = Entry(tally.rows, tally.first, tally.points, cells, self._given, numbers)
             others = [entry for entry in self._before if entry.numbers[0] != numbers[0]]
             versions = [
                 entry
