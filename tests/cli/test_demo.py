@@ -9,6 +9,11 @@ def test_the_demo_learns_from_its_few_labels(kspine):
     assert float(re.search(r"Accuracy ([\d.]+)% over all 1,797", said)[1]) > 60
 
 
+def test_the_demo_is_silent_about_compiling_once_compiled(kspine):
+    kspine("demo")
+    assert "compil" not in kspine("demo").said
+
+
 def test_hidden_digits_never_reach_the_model():
     honest, scrambled = digits.load(0.05, 0), digits.load(0.05, 0)
     pairs = zip(honest.digits, honest.labelled, strict=True)

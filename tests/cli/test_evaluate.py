@@ -63,6 +63,8 @@ def test_warnings(kspine, pets):
         ("", "The columns: a, b, y"),
         ("--label y --rate 5", "rate must be"),
         ("--label y --rate nan", "rate must be"),
+        ("--label y --rate half", "such as 0.05 or 5%"),
+        ("--label y --rate 0.1 --rate 0.2", "only once"),
         ("--label y --noise 10", "noise must be"),
         ("--label y --seeds 0", "seeds must be"),
         ("--label y --delay 300", "less than one label"),
@@ -110,3 +112,12 @@ def test_compiling_is_announced_once_and_only_if_it_happens():
         subprocess.run([sys.executable, "job.py"], capture_output=True, text=True) for _ in "12"
     ]
     assert [run.stderr for run in said] == [f"{COMPILING}\n", ""]
+
+
+def test_too_few_labels_give_a_rate_in_place_of_a_verdict(kspine):
+    def verdict(rate):
+        return json.loads(kspine(f"evaluate p.csv --label y --json --rate {rate}").out)["verdict"]
+
+    assert verdict("0.5%").startswith("Too few labels")
+    assert "--rate 0.02 or more" in verdict("0.005")
+    assert "baseline" in verdict("2%")

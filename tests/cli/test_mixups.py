@@ -77,3 +77,26 @@ def test_output_never_replaces_answers(kspine, pets, encoding):
     Path("q.csv").write_bytes(answers)
     assert "overwrite answers" in kspine("run p.csv --label y -o q.csv", status=2).said
     assert Path("q.csv").read_bytes() == answers
+
+
+@pytest.mark.parametrize(("cell", "marker"), [("None", "None"), ("-1", "-1"), ("-1.0", "-1")])
+def test_a_marker_is_a_class_with_a_note_until_it_is_named(kspine, pets, cell, marker):
+    write("p.csv", pets(0, 60).replace(",\n", f",{cell}\n"))
+    write("bare.csv", pets(0, 60, every=0))
+    write("l.csv", f"id,label\n0,cat\n1,dog\n2,{cell}\n3,{cell}\n4,{cell}\n")
+    note = f"If it means no label, give --unlabelled {marker}"
+    for run in ("run p.csv --label y", "run bare.csv --labels l.csv"):
+        assert note in kspine(run).said
+        named = kspine(f"{run} --unlabelled {marker}").said
+        assert "Classes 2: cat, dog" in named
+        assert note not in named
+    evaluate = "evaluate p.csv --label y --rate 0.5 --seeds 1"
+    assert note in kspine(evaluate).said
+    assert "48 rows have no label" in kspine(f"{evaluate} --unlabelled {marker}").said
+
+
+def test_columns_that_are_left_out_say_how_to_keep_them(kspine):
+    write("p.csv", "age,z,y\n" + "".join(f"{18 + i},{i % 3},a\n" for i in range(30)))
+    assert "age (an id); --numeric" in kspine("run p.csv --label y").said
+    write("p.csv", "emb,y\n" + "".join(f'"[0.{i}, -2]",a\n' for i in range(30)))
+    assert "Parquet" in kspine("run p.csv --label y", status=2).said

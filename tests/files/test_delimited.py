@@ -125,3 +125,22 @@ def test_an_endless_line_is_refused(load, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE", 100)
     with pytest.raises(InputError, match="line 1: over"):
         load("x" * 200, label="1")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"a" "b" "y"\n"7" 0.5 1.25 "x"\n"2" 2 1500.5 NA\n"3" -3 4 "z"\n',
+        "a\tb\ty\n1\t0.5\t1.25\tx\n2\t2\t1500.5\tNA\n3\t-3\t4\tz\n",
+        "a b y\nFiat 0.5 1.25 x\nVolvo 2 1500.5 NA\nSaab -3 4 z\n",
+    ],
+)
+def test_the_row_names_of_r(load, content):
+    found = load(content, label="y")
+    assert (found.values, found.labels) == (VALUES, ["x", None, "z"])
+    assert found.kinds["column 1"] == "an id"
+
+
+def test_a_header_that_lacks_a_name_is_not_taken_for_that_of_r(load):
+    with pytest.raises(InputError, match="the row has 3 cell"):
+        load("a,y\n5,1,x\n9,2,z\n", label="y")

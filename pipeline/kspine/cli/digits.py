@@ -20,7 +20,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kspine.cli.summary import show
-from kspine.cli.terminal import console
+from kspine.cli.terminal import announce_compiling, console
 from kspine.model.table import Label
 from kspine.stream.events import Points
 from kspine.stream.loop import Streams
@@ -68,15 +68,14 @@ def frames(scene: Scene) -> Iterator[None]:
 
 def play(rate: float, seed: int) -> None:
     scene, screen = load(rate, seed), console()
-    waiting = Text("Starting. The first run compiles the model, which takes a while.", style="dim")
+    announce_compiling()
     if screen.is_terminal:
-        with Live(waiting, console=screen, auto_refresh=False) as live:
+        with Live(Text("Starting", style="dim"), console=screen, auto_refresh=False) as live:
             live.refresh()
             for _ in frames(scene):
                 live.update(_picture(scene, screen), refresh=True)
                 time.sleep(FRAME_SECONDS)
     else:
-        screen.print(waiting)
         list(frames(scene))
     count, given = len(scene.digits), int(scene.labelled.sum())
     show(

@@ -7,7 +7,7 @@ from typer import Option
 
 from kspine.cli.groups import FileOptions, InputFile, grouped
 from kspine.cli.model_options import ModelOptions
-from kspine.cli.terminal import console, progress_bar, refusals
+from kspine.cli.terminal import Unlabelled, console, only, progress_bar, refusals, share
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,10 +19,21 @@ def evaluate(
     file: InputFile,
     reading: FileOptions,
     *,
-    rate: Annotated[float, Option(metavar="SHARE", help="Of the rows that get a label.")] = 0.01,
+    unlabelled: Unlabelled = None,
+    rates: Annotated[
+        list[float] | None,
+        Option(
+            "--rate",
+            metavar="SHARE",
+            parser=share,
+            help="Of the rows that get a label; by default 1%.",
+        ),
+    ] = None,
     delay: Annotated[int, Option(metavar="N", help="Each label arrives N rows late.")] = 0,
     ask: Annotated[bool, Option("--ask", help="Let the model choose the rows to label.")] = False,
-    noise: Annotated[float, Option(metavar="SHARE", help="Of the labels that are wrong.")] = 0.0,
+    noise: Annotated[
+        float, Option(metavar="SHARE", parser=share, help="Of the labels that are wrong.")
+    ] = 0.0,
     shuffle: Annotated[bool, Option("--shuffle", help="Put the rows in random order.")] = False,
     seeds: Annotated[int, Option(metavar="N", help="How often to repeat it all.")] = 3,
     json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
@@ -36,16 +47,18 @@ def evaluate(
     Hides most of the labels, and compares kspine with nearest neighbours, the last label and the
     majority. Takes up to 2 million rows and 60 million values.
     """
-    from dataclasses import asdict
+    from dataclasses import asdict, replace
     from json import dumps
 
     from kspine.atomic import replacing
-    from kspine.cli.summary import columns, show
+    from kspine.cli.summary import columns, notes, show
     from kspine.evaluation import Protocol, compare
     from kspine.files.dataset import load
     from kspine.files.reader import read
     from kspine.files.writer import check_output
 
+    rate = only("--rate", rates, compare.DEFAULT.rate)
+    options = replace(reading.options(), unlabelled=unlabelled or ())
     with refusals():
         plan = Protocol(rate=rate, delay=delay, ask=ask, noise=noise, shuffle=shuffle, seeds=seeds)
         if report:
@@ -54,11 +67,11 @@ def evaluate(
                 raise InputError(f"{report}: the report is written as .html")
         with progress_bar() as bar:
             task = bar.add_task("Reading", total=None)
-            with read(file, reading.options()) as source:
+            with read(file, options) as source:
                 data = load(source, compare.MAX_ROWS, compare.MAX_VALUES)
             X, y = data.features, data.labels
-            rates = len(compare.budgets(max(1, len(y) - y.count(None)), plan)) if report else 1
-            bar.update(task, description="Evaluating", total=seeds * rates)
+            runs = len(compare.budgets(max(1, len(y) - y.count(None)), plan)) if report else 1
+            bar.update(task, description="Evaluating", total=seeds * runs)
             try:
                 result = compare.evaluate(X, y, plan, model.new_model, lambda: bar.advance(task))
             except InputError as error:
@@ -72,7 +85,7 @@ def evaluate(
                 with replacing(report) as out:
                     out.write(page(Path(source.name).name, curve, result).encode(errors="replace"))
         said = [*columns(source.table)] if source.table else []
-        said += [("Note", note) for note in (source.table.notes if source.table else [])]
+        said += [("Note", note) for note in notes(source)]
         said += [("Warning", warning) for warning in result.warnings]
         show(said + [("Report", str(report))] * bool(report))
         if json:

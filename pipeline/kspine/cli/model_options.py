@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from typer import Option
 
+from kspine.cli.terminal import refusals, share
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,12 +27,12 @@ class ModelOptions:
         int | None, Option(metavar="N", help="How many recent points can still be labelled by id.")
     ] = None
     min_confidence: Annotated[
-        float | None, Option(metavar="SHARE", help="Give no label below this, from 0 to 1.")
+        float | None,
+        Option(metavar="SHARE", parser=share, help="Give no label below this, from 0 to 1."),
     ] = None
 
     def __post_init__(self) -> None:
         """Refuse a bad value at once, before any input is read or any output made."""
-        from kspine.cli.terminal import refusals
         from kspine.model.options import Options
 
         with refusals():

@@ -66,7 +66,7 @@ class Summary:
         ):
             if count:
                 yield title, f"{count:,} ({meaning})"
-        for note in (source.table.notes if source.table else []) + outcome.notes:
+        for note in notes(source) + outcome.notes:
             yield "Note", note
         if outcome.questions:
             yield "Questions", outcome.questions
@@ -78,6 +78,11 @@ def show(lines: Iterable[Line], screen: Console | None = None) -> None:
     width = max((len(title) for title, _ in rows), default=0) + 2
     for title, text in rows:
         screen.print(Text.assemble((title.ljust(width), "bold"), printable(text)))
+
+
+def notes(source: Source) -> list[str]:
+    """What there is to say about a table that has been read."""
+    return source.table.notes + source.table.markers.notes() if source.table else []
 
 
 def columns(table: Encoder) -> Iterator[Line]:
@@ -93,7 +98,8 @@ def columns(table: Encoder) -> Iterator[Line]:
             unused.append(f"{name} ({column.kind}{earlier})")
     yield "Features", f"{len(used):,}: {listed(used, 20)}"
     if unused:
-        yield "Left out", listed(unused)
+        ids = any(c.kind is Kind.ID and n != table.id for n, c in table.columns.items())
+        yield "Left out", listed(unused) + "; --numeric COLUMN keeps one that is no id" * ids
 
 
 def _model(stream: Stream, scope: str) -> Iterator[Line]:

@@ -3,10 +3,10 @@
 import re
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -17,17 +17,31 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 BAD_INPUT = 2
-COMPILING = "kspine: compiling for this machine, which can take a minute. Later runs skip this."
+COMPILING = (
+    "kspine: compiling for this machine, which takes about 20 seconds. Later runs skip this."
+)
 OWN_PROCESS = object()  # in the context, unless a command is called from another program
 
 T = TypeVar("T")
+Unlabelled = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="A label that means none, such as -1. Can be repeated."),
+]
 
 
-def only(option: str, values: list[T] | None) -> T | None:
+def share(text: str) -> float:
+    """The value of an option such as 0.05 or 5%."""
+    try:
+        return float(text[:-1]) / 100 if str(text).endswith("%") else float(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a share, such as 0.05 or 5%") from None
+
+
+def only(option: str, values: Sequence[T] | None, default: T) -> T:
     """The value of an option that looks as if it could be repeated, but cannot."""
     if values and len(values) > 1:
         raise typer.BadParameter("it can be given only once", param_hint=option)
-    return values[0] if values else None
+    return values[0] if values else default
 
 
 def console(stderr: bool = True) -> "Console":

@@ -1,5 +1,6 @@
 """Run kspine and the baselines through the same trials."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -62,8 +63,15 @@ def evaluate(
     kspine, others = Score.over(own), {name: Score.over(runs) for name, runs in found.items()}
     others = dict(sorted(others.items(), key=lambda item: -item[1].accuracy))
     best, names = next(iter(others)), [*classes, None]
+    expected = (len(truth) - protocol.delay) * protocol.rate
+    too_few = (
+        f"Too few labels for a verdict: about {expected:,.0f} for {len(classes):,} classes. "
+        f"To get {FEW_LABELS} a class, {_cure(len(truth), len(classes), protocol)}."
+    )
     return Evaluation(
-        verdict=verdict(kspine, best, others[best]),
+        verdict=too_few
+        if expected < FEW_LABELS * len(classes)
+        else verdict(kspine, best, others[best]),
         warnings=warnings,
         rows=len(truth),
         features=features.shape[1],
@@ -111,6 +119,15 @@ def budgets(rows: int, protocol: Protocol) -> list[float]:
     return [rate for rate in rates if rate <= most and rate * (rows - protocol.delay) >= 1]
 
 
+def _cure(rows: int, classes: int, plan: Protocol) -> str:
+    """How to get enough labels for a verdict."""
+    least = FEW_LABELS * classes / max(1, rows - plan.delay)
+    if least > 1:
+        return "use more rows" + " or a shorter --delay" * bool(plan.delay)
+    step = 10 ** math.floor(math.log10(least))
+    return f"use --rate {min(1, (math.floor(least / step + 1e-9) + 1) * step):g} or more"
+
+
 def _checked(X: Any, y: Any, plan: Protocol) -> tuple[Doubles, Longs, list[Label], list[str]]:
     features, _ = checked_rows(X, Columns())
     given = checked_labels(y, len(features))
@@ -131,8 +148,8 @@ def _checked(X: Any, y: Any, plan: Protocol) -> tuple[Doubles, Longs, list[Label
             f"the baselines would take too long: with {rows:,} rows, the rate can be at most "
             f"{MAX_PAIRS / rows**2:.3g}; lower it, or use a part of the rows"
         )
-    if (expected := (rows - plan.delay) * plan.rate) < 1:
-        cure = "raise the rate" + " or shorten the delay" * bool(plan.delay)
+    if (rows - plan.delay) * plan.rate < 1:
+        cure = _cure(rows, classes, plan)
         raise InputError(f"less than one label would arrive in {rows:,} labelled rows; {cure}")
     truth = np.fromiter(map(numbers.__getitem__, labels), np.int64, rows)
     warnings = []
@@ -146,10 +163,5 @@ def _checked(X: Any, y: Any, plan: Protocol) -> tuple[Doubles, Longs, list[Label
         warnings.append(
             "The rows are sorted by class, which makes the last label hard to beat. "
             "Unless they really arrive in this order, use --shuffle."
-        )
-    if expected < FEW_LABELS * classes:
-        warnings.append(
-            f"About {expected:,.0f} label(s) for {classes:,} classes leave much to chance. "
-            "Try a higher --rate."
         )
     return features, truth, list(numbers), warnings

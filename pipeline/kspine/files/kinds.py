@@ -20,6 +20,7 @@ _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|index|idx|row|unnamed 0")
 _CODE_NAME = re.compile(r"(.* )?(number|no|nr|code|key|serial)|id .*")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|datum|timestamp)|date of .*")
 _TIME_NAME = re.compile(r"(.* )?(time|day|when|at|on|ts|created|updated)")
+_LIST = re.compile(r"[\[(]\s*[-+]?\.?\d[-+.\deE]*[,\s]+[-+]?\.?\d")
 # Spreadsheet days from 1982 to 2064, dates written 20270102, and Unix time from 2001.
 _DATE_RANGES = ((30_000, 60_000), (19_000_101, 21_001_231), (1e9, 1e19))
 
@@ -108,4 +109,6 @@ def _of_texts(texts: list[str]) -> Kind:
         return Kind.NUMBER
     distinct = len(set(map(fold, counts)))
     seldom = distinct > MANY_VALUES or distinct > max(3, NEARLY_ALL * len(texts))
+    if seldom and all(map(_LIST.match, filled)):
+        return Kind.LISTS
     return Kind.TEXT if seldom else Kind.CATEGORY

@@ -11,6 +11,7 @@ import xxhash
 
 from kspine.errors import InputError
 from kspine.files import cells, jsonl
+from kspine.files.markers import Markers
 from kspine.files.options import Format, Options
 from kspine.files.reader import Opened, opened
 from kspine.files.sheet import BadCell, Block, Sheet, find, fold, in_column, listed
@@ -32,6 +33,7 @@ _TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 @dataclass(slots=True)
 class LabelsFile:
     name: str
+    markers: Markers
     events: list[Labels] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     first_ids: list[str] = field(default_factory=list)  # with those of rows that have no label
@@ -116,7 +118,7 @@ def labels_file(path: Path, options: Options, numbered: bool) -> LabelsFile:
     """A file of ids and labels. Its columns may be named as in the data, which `options` read."""
     own = Options(label="label", id="id", encoding=options.encoding)
     with opened(path, own) as source:
-        file = LabelsFile(source.name)
+        file = LabelsFile(source.name, Markers(options.unlabelled))
         if source.format is Format.JSONL:
             file.columns = re.findall(r'"(\w+)"\s*:', "".join(source.head()[:1]))
             file.events = list(_events(source))
@@ -163,7 +165,7 @@ def _rows(file: LabelsFile, sheet: Sheet, options: Options) -> Iterator[Labels]:
                 marked = cells.trimmed(block.columns[exact]).fill_null("").to_pylist()
                 ids = [a.removeprefix(EXACT_MARK) or b for a, b in zip(marked, ids, strict=True)]
             with in_column(label):
-                labels = cells.read_labels(block.columns[label])
+                labels = file.markers.read(block.columns[label])
             file.first_ids += map(str, ids[: FIRST_IDS - len(file.first_ids)])
             answers, streams = _asked(block, asked), _streams(block, stream)
             yield from _labels(file.name, ids, labels, answers, streams)

@@ -57,6 +57,8 @@ def settle(file: str, head: list[str], named: Sequence[str], header: bool | None
     width = _usual_width(rows)
     if rows[0][0] == "#" and len(rows[0]) == width + 1:  # a header, as NumPy writes one
         del rows[0][0]
+    if header is not False and _has_row_names(rows, width, head[spans[0][0] - 1]):
+        rows[0].insert(0, "")
     top = next(
         (
             at
@@ -86,6 +88,22 @@ def settle(file: str, head: list[str], named: Sequence[str], header: bool | None
         titles=top,
         settled=len(cells) > 1 and len(rows) > top + header,
     )
+
+
+def _has_row_names(rows: list[Row], width: int, top: str) -> bool:
+    """Whether the header is one cell short because the rows have names, as R writes a table."""
+    header, *below = rows
+    if len(header) != width - 1 or not any(_filled(row) == width for row in below):
+        return False
+    names = [row[0] for row in below]
+    if not _is_words(header) or len(set(names)) < len(names):
+        return False
+    if not any(map(is_number, below[0])):  # a title, above the header
+        return False
+    if top.startswith('"') and top.rstrip().endswith('"'):  # R quotes, unless told not to
+        return not any("." in name and is_number(name) for name in names)
+    counted = names == [str(at + 1) for at in range(len(names))]
+    return len(header) > 1 and (counted or _is_words(names))
 
 
 def _filled(row: Row) -> int:

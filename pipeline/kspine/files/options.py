@@ -25,6 +25,7 @@ class Options:
 
     label: str | None = None
     id: str | None = None
+    unlabelled: Sequence[str] = ()  # values that mean no label
     ignore: Sequence[str] = ()
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()

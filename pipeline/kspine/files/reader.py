@@ -86,7 +86,7 @@ def read(path: Path, options: Options, schema: Schema | None = None) -> Iterator
     schema = {} if schema is None else schema
     with opened(path, options) as source:
         if source.format is Format.JSONL and jsonl.holds_events(source.head(), options):
-            if options.ignore or options.numeric or options.categorical:
+            if options.ignore or options.numeric or options.categorical or options.unlabelled:
                 raise InputError(f"{source.name}: these are events, which have no columns to name")
             yield Source(source.name, jsonl.events(source.text), None, source.progress)
             return

@@ -28,6 +28,7 @@ class Kind(StrEnum):
     ID = "an id"
     DATE = "a date"
     TEXT = "text that seldom repeats"
+    LISTS = "lists written as text; save the table as Parquet to use them"
     OTHER = "neither numbers nor text"
     IGNORED = "ignored"
     EMPTY = "empty"  # so far

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kspine.errors import InputError
 from kspine.files import cells, kinds
+from kspine.files.markers import Markers
 from kspine.files.options import Decimal, Options
 from kspine.files.sheet import (
     Array,
@@ -49,7 +50,7 @@ class Encoder:
 
     def __init__(self, file: str, sheet: Sheet, options: Options, schema: Schema) -> None:
         self._file, self._sheet, self._options, self._schema = file, sheet, options, schema
-        self.notes = sheet.notes
+        self.notes, self.markers = sheet.notes, Markers(options.unlabelled)
         self.columns: dict[str, Column] = {}  # by this file's names
         self._notations: dict[str, cells.Notation] = {}
         self.rows = 0
@@ -217,7 +218,7 @@ class Encoder:
                 ids = cells.read_ids(given(self.id))
         if self.label is not None:
             with in_column(self.label):
-                labels = cells.read_labels(given(self.label))
+                labels = self.markers.read(given(self.label))
         for name in used:
             if self.columns[name].kind is Kind.NUMBER:
                 with in_column(name):

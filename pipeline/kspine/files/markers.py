@@ -1,0 +1,41 @@
+"""Values in a label column that stand for no label in some files, and for a class in others."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from kspine.files import cells
+from kspine.files.sheet import Array, fold
+from kspine.model.table import Label
+from kspine.stream.spelling import identity
+
+SUSPECTS = cells.NO_NUMBER | {"-1", "unknown", "unlabelled", "unlabeled", "missing"}
+
+
+class Markers:
+    """Reads labels without the `--unlabelled` values, and watches for one that was not named."""
+
+    def __init__(self, unlabelled: Sequence[str]) -> None:
+        self._unlabelled = set(map(identity, unlabelled))
+        self._suspects: Counter[str] = Counter()
+        self._labels = 0
+
+    def read(self, column: Array) -> list[Label | None]:
+        labels, dropped = cells.read_labels(column), set()
+        for label, count in Counter(labels).items():
+            if label is None:
+                continue
+            if (key := identity(label)) in self._unlabelled:
+                dropped.add(label)
+                continue
+            self._labels += count
+            if fold(key) in SUSPECTS:
+                self._suspects[key] += count
+        return [None if label in dropped else label for label in labels] if dropped else labels
+
+    def notes(self) -> list[str]:
+        return [
+            f"{count / self._labels:.0%} of the labels are {key!r}, which was taken as a class. "
+            f"If it means no label, give --unlabelled {key}"
+            for key, count in self._suspects.items()
+            if 2 * count > self._labels
+        ]
