@@ -27,7 +27,9 @@ def class_weights(tally: Tally, start: int, stop: int, support: Ints) -> Floats:
     even = labels / known
     for count in support:
         spread += (count - even) ** 2 / even if count else 0
-    chance = min((known - 1) / (spread + 1e-9), 1.0)
+    spread /= max(known - 1, 1)
+    # Counts far more even than chance would leave them were picked so, and say nothing of shares.
+    chance = min(1 / (spread + 1e-9), 1.0, 2 * spread)
 
     weights, claimed = np.ones(len(support), np.float32), np.empty(len(support))
     for _ in range(ROUNDS):

@@ -9,7 +9,6 @@ from kspine.graph.search import Marks, beside, mark, nearer, unmarked
 from kspine.graph.trees import draw_spines
 from kspine.jit import Floats, Ints, inner, integer, kernel
 
-SPINES = 16
 DEGREE = 8  # neighbours of a vertex in the graph
 VOTERS = 8  # vertices that vote on a point
 
@@ -41,14 +40,15 @@ class Committee(NamedTuple):
 
 
 def convene(
-    points: Floats, classes: Ints, spare: int, rng: np.random.Generator
+    points: Floats, classes: Ints, count: int, spare: int, rng: np.random.Generator
 ) -> tuple[Committee, Floats]:
-    """Draw spines through `points`, the last of which have `classes`, with room for `spare` more.
+    """Draw `count` spines through `points`, the last of which have `classes`.
 
-    Also returns the squared distance from each point to the nearest other.
+    There is room for `spare` more labels. Also returns each point's squared distance to the
+    nearest other.
     """
     edges, distances = neighbour_graph(points, DEGREE)
-    spines, room = draw_spines(edges, SPINES, rng), len(points) + spare
+    spines, room = draw_spines(edges, count, rng), len(points) + spare
     committee = Committee(
         panel_of(points, room),
         np.pad(classes, (len(points) - len(classes), spare), constant_values=-1),
@@ -56,12 +56,12 @@ def convene(
         spines.order,
         spines.place,
         unmarked(spines, hops=False),
-        np.full((len(points), SPINES), -1, np.int32),
-        np.zeros((len(points), SPINES), np.float32),
+        np.full((len(points), count), -1, np.int32),
+        np.zeros((len(points), count), np.float32),
         Tally(
             np.zeros(room, np.int32),
-            np.zeros((room, SPINES), np.int32),
-            np.zeros((room, SPINES), np.float32),
+            np.zeros((room, count), np.int32),
+            np.zeros((room, count), np.float32),
         ),
     )
     _consult(committee)

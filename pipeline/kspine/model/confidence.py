@@ -11,8 +11,8 @@ NOVELTY = 1.5  # times the distance within which nearly every point has a neighb
 
 
 def usual_loss(lost: Floats) -> float:
-    """Doubled, because a basis loses less of the sample that it was fitted to."""
-    return 2 * quantile(lost[np.isfinite(lost)], 0.95)
+    """What the codes leave out of nearly all of these rows, with a margin for rounding."""
+    return 1.001 * quantile(lost[np.isfinite(lost)], 0.95)
 
 
 def usual_gap(cells: Cells, sample: Floats) -> float:
@@ -34,14 +34,14 @@ def judge_answers(
     gap: float,
     confidence: Doubles,
     novel: Bools,
-) -> int:
-    """Fill in `confidence` and `novel`, and return how many are novel.
+) -> None:
+    """Fill in `confidence` and `novel`.
 
     Confidence is the best class's chance, times the chance that the true class has a label at
     all. That is low while many classes have only one (as in the Good-Turing estimate), and for a
     point whose squared distance `far` is beyond the usual `gap`.
     """
-    labels, lonely, strange = 0, 0, 0
+    labels, lonely = 0, 0
     for count in support:
         labels, lonely = labels + count, lonely + (count == 1)
     known = labels / (labels + 1 + lonely / 2)
@@ -50,5 +50,3 @@ def judge_answers(
         novel[row] = far[row] > gap
         if novel[row]:
             confidence[row] *= min(gap / far[row], 0.5)
-            strange += 1
-    return strange

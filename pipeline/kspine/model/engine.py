@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
+from kspine.arrays import resized
 from kspine.jit import Bools, Doubles, Floats, Ints, inner
 from kspine.model.cells import CELL, Cells, cells_from, count_points, roomy
 from kspine.model.confidence import judge_answers, usual_gap, usual_loss
@@ -28,6 +29,9 @@ PREDICTORS: dict[str, type[Predictor]] = {
     "harmonic": Harmonic,
 }
 
+OUT_OF_RANGE = 1.25  # a feature's code spans 1 over the rows that the space was fitted to
+SPARE_STEP = 15  # one row of the sample in this many tests the space instead of shaping it
+FITTED_LABELS = 512
 CONTEXT = 48  # a point's context is the fading mean of about this many points, up to itself
 
 
@@ -42,6 +46,7 @@ class Engine(msgspec.Struct):
     options: Options
     history: History
     cells: Cells
+    departed: Cells  # cells that the stream has left, kept only to know what is not novel
     context: Floats  # of the latest point, as a row of one
     memory: Memory = msgspec.field(default_factory=Memory)
     schedule: Schedule = msgspec.field(default_factory=Schedule)
@@ -56,8 +61,10 @@ class Engine(msgspec.Struct):
         """An engine that has seen nothing, in a space fitted to the first row that it will see."""
         space = fit_space(row)
         context = np.zeros((1, space.dimensions), np.float32)
-        cells = cells_from(options.k, options.growth, context[:0], np.zeros(0, CELL))
-        return cls(options, History.start(options.window, space), cells, context)
+        cells, departed = (
+            cells_from(options.k, options.growth, context[:0], np.zeros(0, CELL)) for _ in range(2)
+        )
+        return cls(options, History.start(options.window, space), cells, departed, context)
 
     def room(self) -> int:
         """How many points `answer` can learn from in one call."""
@@ -71,13 +78,20 @@ class Engine(msgspec.Struct):
         number = NO_TIME if timeless else first
         ballot = predictor.vote(codes, contexts, number, learn) if predictor else no_ballot(count)
         cells = self.cells = roomy(self.cells, count * learn)
+        lossy = far.copy()
         count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
+        strange = far > self.usual_gap
+        if self.departed.size and strange.any():
+            far[strange] = np.minimum(
+                far[strange], self._from_departed(codes[strange], lossy[strange])
+            )
         confidence, novel = np.empty(count), np.empty(count, np.bool_)
-        strange = judge_answers(*ballot[:3], far, self.usual_gap, confidence, novel)
+        judge_answers(*ballot[:3], far, self.usual_gap, confidence, novel)
         if learn:
             history.add(rows, codes, contexts)
             self.context = contexts[-1:].copy()
-            self.schedule.novel += strange
+            self.schedule.novel += int(np.count_nonzero(strange))
+            self.schedule.misfits += int(np.count_nonzero(lossy))
             self.schedule.strays += ballot.strays
             self.schedule.earn(points=count)
             if history.points == due:
@@ -96,19 +110,27 @@ class Engine(msgspec.Struct):
 
     def teach(self, point: Point, taught: int, asked: bool) -> None:
         predictor, history, schedule = self.ready(), self.history, self.schedule
-        code = context = encoded(history.space, point.row)[0]
+        code, lost = encoded(history.space, point.row)
+        context = code
         if point.number == history.points - 1:
             context = self.context
         elif point.number >= history.points - history.window:
             context = history.context(point.number)
         self.class_count = max(self.class_count, taught + 1)
         self.memory.add(point, taught, asked, code, context)
-        schedule.earn(labels=1)
+        misfit = bool(
+            lost[0] > self.usual_loss
+            if history.space.basis.size
+            else np.abs(code).max() > OUT_OF_RANGE
+        )
+        refit = schedule.note_label(history.points, misfit)
         if predictor is None:
             self._rebuild()
             return
         predictor.learn(code, context, taught, point.number, self.memory.size - 1)
-        if self.memory.trim(self.class_count) or predictor.full:
+        if refit:
+            self._refit()
+        if self.memory.trim(self.class_count) or predictor.full or refit:
             self._rebuild()
         elif predictor.outdated or schedule.labels_have_grown(len(predictor.counting), asked):
             if not schedule.pay(predictor.vertices):
@@ -148,6 +170,7 @@ class Engine(msgspec.Struct):
             numbers=facts["number"].copy(),
             slots=slots,
             class_count=self.class_count,
+            asking=bool(2 * facts["asked"].sum() > len(facts)),
             rng=np.random.default_rng([self.options.seed, history.points, memory.size]),
         )
 
@@ -172,23 +195,37 @@ class Engine(msgspec.Struct):
         """
         history, memory = self.history, self.memory
         (rows, numbers), old = history.sample(), history.space
-        space = fit_space(rows)
+        spare = np.arange(len(rows)) % SPARE_STEP == SPARE_STEP - 1
+        # Labelled points keep a class in view when the sample has moved on.
+        unsampled = np.flatnonzero(~np.isin(memory.facts["number"][: memory.size], numbers))
+        labelled = memory.rows[unsampled[:: 1 + len(unsampled) // FITTED_LABELS]]
+        labelled = resized(labelled, len(labelled), rows.shape[1], fill=np.nan)
+        space = fit_space(np.concatenate([rows[spare], rows[~spare], labelled]), spare.sum())
         codes, lost = encoded(space, rows)
+
+        k, growth, facts = self.options.k, self.options.growth, self.cells.facts[: self.cells.size]
         if history.points <= SAMPLE:
             seeds, facts = codes, np.zeros(len(codes), CELL)
             facts["mass"], facts["last"] = 1, numbers
         else:
-            alive = np.flatnonzero(
-                self.cells.facts["last"][: self.cells.size] >= history.points - LONGEST_EPOCH
-            )
-            seeds, facts = recoded(old, space, self.cells.means[alive]), self.cells.facts[alive]
+            gone = self.departed
+            seeds = np.concatenate([self.cells.means[: len(facts)], gone.means[: gone.size]])
+            seeds, facts = recoded(old, space, seeds), np.append(facts, gone.facts[: gone.size])
             facts["mass"] *= 0.5 ** ((history.points - self.schedule.fitted_at) / LONGEST_EPOCH)
-        self.cells = cells_from(self.options.k, self.options.growth, seeds, facts)
-        self.usual_loss, self.usual_gap = usual_loss(lost), usual_gap(self.cells, codes)
+            facts["mass"] = facts["mass"].clip(min=1e-6)
+        alive = facts["last"] >= history.points - LONGEST_EPOCH
+        self.cells = cells_from(k, growth, seeds[alive], facts[alive])
+        self.departed = cells_from(k, growth, seeds[~alive], facts[~alive])
+        self.usual_loss, self.usual_gap = usual_loss(lost[spare]), usual_gap(self.cells, codes)
         self.context = recoded(old, space, self.context)
         memory.recode(old, space)
         history.begin_epoch(space, codes)
-        self.schedule.fitted_at, self.schedule.novel = history.points, 0
+        self.schedule.note_refit(history.points)
+
+    def _from_departed(self, codes: Floats, far: Floats) -> Floats:
+        nothing = no_ballot(len(codes))
+        count_points(self.departed, codes, 0, nothing.near, nothing.cell_of, False, far)
+        return far
 
     def _rebuild(self) -> None:
         kind, schedule = PREDICTORS[self.options.predictor], self.schedule

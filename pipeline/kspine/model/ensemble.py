@@ -26,6 +26,8 @@ from kspine.model.trust import (
     judge,
 )
 
+# More spines gain a little for a lot of time. That is worth it where each label costs a question.
+SPINES, ASKING_SPINES = 16, 48
 MOST_SPLICES = 512  # labels that can be added between rebuilds
 
 
@@ -78,7 +80,9 @@ class Ensemble(msgspec.Struct, tag="spines"):
         frame = fit_frame(learn_metric(codes, classes), ground.sample)
         vertices = np.concatenate([means, ground.sample, codes])
         points, room = placed(frame, vertices), len(vertices) + spare
-        committee, steps = convene(points, classes, spare, ground.rng)
+        committee, steps = convene(
+            points, classes, ASKING_SPINES if ground.asking else SPINES, spare, ground.rng
+        )
         cell_of = nearest(vertices, means, 1)[0][:, 0]
         contexts, numbers = placed(frame, ground.contexts[counting]), ground.numbers[counting]
         support = np.bincount(classes, minlength=ground.class_count).astype(np.int32)

@@ -13,6 +13,8 @@ from kspine.model.space import Space, decoded, recoded
 # last. The sample holds all of the stream's first points, and after that always the latest.
 SHELVES, SHELF = 8, 128
 SAMPLE = SHELVES * SHELF
+# Codes of wide rows lose something, so the latest rows are also kept whole, in this many bytes.
+WHOLE_BYTES = 2**25
 CONTEXT_STEP = 8  # points that share one stored context
 
 
@@ -37,12 +39,14 @@ class History(msgspec.Struct):
     numbers: Longs  # of the sample's rows
     codes: Ring
     contexts: Ring
+    whole: Ring  # of wide rows, less their epoch's centre
+    whole_from: int = 0  # the first point that it took
     points: int = 0
 
     @classmethod
     def start(cls, window: int, space: Space) -> Self:
         ring = Ring(np.zeros((0, space.dimensions), np.float32), np.zeros(0, np.int32))
-        return cls(window, {0: space}, 0, np.zeros((0, 0)), np.zeros(0, np.int64), ring, ring)
+        return cls(window, {0: space}, 0, np.zeros((0, 0)), np.zeros(0, np.int64), ring, ring, ring)
 
     @property
     def space(self) -> Space:
@@ -60,6 +64,8 @@ class History(msgspec.Struct):
             self.numbers = resized(self.numbers, room)
         if len(self.codes.epochs) < min(self.points, self.window):
             self._fit_rings()
+        if self.space.basis.size:
+            self._add_whole(rows, first)
         _shelve(self.rows, self.numbers, rows, first)
         _write(*self.codes, codes, first, 1, self.epoch)
         _write(*self.contexts, contexts, first, CONTEXT_STEP, self.epoch)
@@ -74,22 +80,54 @@ class History(msgspec.Struct):
         held = numbers >= self.points - self.window
         self.codes.codes[numbers[held] % self.window, : space.dimensions] = sample_codes[held]
         self.codes.epochs[numbers[held] % self.window] = self.epoch
-        oldest = self.contexts.epochs[: -(-self.points // CONTEXT_STEP)].min()
-        oldest = min(oldest, self.codes.epochs[: self.points].min())
-        self.spaces = {epoch: old for epoch, old in self.spaces.items() if epoch >= oldest}
+        used = np.zeros(self.epoch + 1, np.bool_)
+        for ring in self.codes, self.contexts, self.whole:
+            used[ring.epochs] = True
+        used[self.epoch] = True
+        self.spaces = {epoch: old for epoch, old in self.spaces.items() if used[epoch]}
 
     def row(self, number: int) -> Doubles:
-        """A point of the window, as a row of one. It is exact while the sample has it."""
+        """A point of the window, as a row of one."""
         if self.numbers[slot := _slot(number)] == number:
             return self.rows[slot : slot + 1]
-        slot = number % self.window
-        return decoded(self.spaces[self.codes.epochs[slot]], self.codes.codes[slot : slot + 1])
+        return self.recalled(np.array([number]))
+
+    def recalled(self, numbers: Longs) -> Doubles:
+        """Points of the window. Wide ones from long ago are as their codes describe them."""
+        rows = np.full((len(numbers), self.rows.shape[1]), np.nan)
+        whole = numbers >= max(self.points - len(self.whole.epochs), self.whole_from)
+        for ring, chosen in (
+            (self.codes, np.flatnonzero(~whole)),
+            (self.whole, np.flatnonzero(whole)),
+        ):
+            slots = numbers[chosen] % max(len(ring.epochs), 1)
+            for epoch in set(ring.epochs[slots].tolist()):
+                space, among = self.spaces[epoch], ring.epochs[slots] == epoch
+                codes, width = ring.codes[slots[among]], len(space.centre)
+                found = (
+                    codes[:, :width] + space.centre if ring is self.whole else decoded(space, codes)
+                )
+                rows[chosen[among], :width] = found
+        return rows
 
     def context(self, number: int) -> Floats:
         """The context of a point of the window, as a row of one in the current space."""
         slot = number // CONTEXT_STEP % len(self.contexts.epochs)
         old = self.spaces[self.contexts.epochs[slot]]
         return recoded(old, self.space, self.contexts.codes[slot : slot + 1, : old.dimensions])
+
+    def _add_whole(self, rows: Doubles, first: int) -> None:
+        centre, ring = self.space.centre, self.whole
+        limit = max(min(WHOLE_BYTES // (4 * len(centre)), self.window), 1)
+        if len(centre) != ring.codes.shape[1]:  # a new width, and so a new length: start again
+            ring, self.whole_from = (
+                Ring(np.zeros((0, len(centre)), np.float32), ring.epochs[:0]),
+                first,
+            )
+        if len(ring.epochs) < min(self.points, limit):
+            ring = ring.with_room(room_for(self.points, limit), len(centre))
+        _write_whole(*ring, rows, centre, first, self.epoch)
+        self.whole = ring
 
     def _fit_rings(self) -> None:
         room, width = room_for(self.points, self.window), self.space.dimensions
@@ -107,7 +145,7 @@ def _slot(number: int) -> int:
     bits, shelf = np.int64(mixed >> np.uint64(32)), 0
     while shelf < SHELVES - 1 and bits >> shelf & 1:
         shelf += 1
-    return int(shelf * SHELF + (bits >> SHELVES) % SHELF)
+    return int((bits >> SHELVES) % SHELF * SHELVES + shelf)
 
 
 @inner
@@ -131,3 +169,14 @@ def _write(ring: Floats, epochs: Ints, codes: Floats, first: int, step: int, epo
                 ring[slot, feature] = codes[row, feature]
             epochs[slot] = epoch
             slot, left = slot + 1 if slot + 1 < len(epochs) else 0, step
+
+
+@inner
+def _write_whole(
+    ring: Floats, epochs: Ints, rows: Doubles, centre: Doubles, first: int, epoch: int
+) -> None:
+    for row in range(len(rows)):
+        slot = (first + row) % len(epochs)
+        epochs[slot] = epoch
+        for feature in range(len(centre)):
+            ring[slot, feature] = rows[row, feature] - centre[feature]

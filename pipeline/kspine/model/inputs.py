@@ -1,6 +1,6 @@
 """Check what callers pass, and turn it into keys and float64 rows. Nothing here changes a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -37,13 +37,14 @@ def checked_ids(ids: Any) -> tuple[list[Id], Keys]:
 
 
 def checked_labels(labels: Any, count: int) -> list[Label | None]:
-    """The labels as plain values. NaN, as a data frame has it, is None."""
+    """The labels as plain values. An empty one, or NaN as a data frame has it, is None."""
     given = _listed(labels, "labels")
     if len(given) != count:
         raise InputError(f"there are {count} ids but {len(given)} labels")
     return [
         None
         if label is None
+        or (isinstance(label, str) and not label)
         or type(label).__name__ == "NAType"
         or (isinstance(label, Real) and label != label)
         else _plain(label, "a label", (bool, int, float, str), "a string, a number or None")
@@ -54,7 +55,9 @@ def checked_labels(labels: Any, count: int) -> list[Label | None]:
 def _listed(values: Any, what: str) -> list[Any]:
     if type(values) is list:
         return values
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if hasattr(values, "columns"):
+        raise InputError(f"{what} must be one column, not a table")
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise InputError(f"{what} must be a list with one for each point, not {values!r:.60}")
     return values.tolist() if isinstance(values, np.ndarray) and values.ndim else list(values)
 

@@ -123,14 +123,16 @@ class Labeler:
             for event in zip(ids, keys.tolist(), labels, rows, strict=True)
         ]
 
-    def ask(self, n: int = 1) -> list[Id]:
+    def ask(self, n: int = 1, *, timeless: bool = False) -> list[Id]:
         """The ids of up to `n` points whose labels would help most, the most helpful first.
 
-        Predictions do not change. The points can be taught even after they leave the window.
+        While labels come with the stream, recent points are preferred, unless `timeless` says
+        that all matter alike. Predictions do not change. The points can be taught even after they
+        leave the window.
         """
         if not isinstance(n, int | np.integer) or n < 0:
             raise InputError(f"n must be a whole number from 0 up, not {n!r}")
-        return self._ledger.ask(int(n))
+        return self._ledger.ask(int(n), timeless)
 
     def explain(self, X: Any, limit: int = 5) -> list[list[Evidence]]:
         """For each row, the labelled points that its prediction came from, the weightiest first."""

@@ -156,13 +156,14 @@ class Ledger(msgspec.Struct):
             self.counts.expired_labels += 1
         return "waiting"
 
-    def ask(self, count: int) -> list[Id]:
+    def ask(self, count: int, timeless: bool) -> list[Id]:
         """The ids of the best questions, which are kept so that their answers are never late."""
         engine, window = self.engine, self.window
         if engine is None:
             return []
         points = [
-            self.point(engine, number) for number in questions(engine, window, count).tolist()
+            self.point(engine, number)
+            for number in questions(engine, window, count, timeless).tolist()
         ]
         for point in points:
             self.questions.pop(point.key, None)

@@ -21,6 +21,7 @@ class Ground(NamedTuple):
     numbers: Longs
     slots: Longs  # where the memory keeps each
     class_count: int
+    asking: bool  # whether most labels are answers to questions
     rng: np.random.Generator
 
 

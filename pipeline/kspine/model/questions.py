@@ -10,6 +10,7 @@ from kspine.jit import Doubles, Floats, Longs, inner, integer, kernel
 from kspine.lanes import product
 from kspine.model.engine import Engine
 from kspine.model.history import SAMPLE
+from kspine.model.predictor import NO_TIME
 from kspine.model.space import encoded
 from kspine.model.window import Window
 
@@ -19,6 +20,7 @@ LEAST_DOUBT = 0.02  # so that a large region is asked about in the end, even if 
 REMOTE, MOST_REMOTE = 9.0, 10.0
 # A label says most about the present. A point's worth falls towards OLD over RECENT points.
 RECENT, OLD = 200.0, 0.6
+GAPS = 8  # a live stream's questions may reach back this many gaps between labels for each
 FELLOWS = 8  # neighbours that say how typical a point is
 RARE = 0.5  # the discount on a cell that stands in for the sample: its latest point may be odd
 
@@ -31,18 +33,24 @@ class Crowd(NamedTuple):
     weights: Doubles
 
 
-def questions(engine: Engine, window: Window, count: int) -> Longs:
+def questions(engine: Engine, window: Window, count: int, timeless: bool) -> Longs:
     """The numbers of up to `count` points to ask about, the most helpful first.
 
     A question's gain is the sum, over the crowd, of weight times doubt times how much nearer to a
     label the answer would bring that point. Earlier choices count as labelled, so they vary.
     """
     predictor, now = engine.ready(), engine.history.points
-    crowd, numbers, weights = _crowd(engine)
+    live = engine.schedule.live and not timeless
+    span = min(GAPS * count * now // engine.schedule.labels if live else now, now, window.capacity)
+    recent = span <= 2 * SAMPLE and (live or now <= SAMPLE)
+    crowd, numbers, weights = _crowd(engine, 0 if recent else span)
     labelled = crowd[:0]
     if predictor:
         contexts = np.repeat(engine.context, len(crowd), axis=0)
-        chances = np.pad(predictor.vote(crowd, contexts, now, False).chances, ((0, 0), (1, 0)))
+        chances = np.pad(
+            predictor.vote(crowd, contexts, now if recent else NO_TIME, False).chances,
+            ((0, 0), (1, 0)),
+        )
         second, first = np.sort(chances, axis=1)[:, -2:].T
         doubts = 1 - first + second + LEAST_DOUBT
         crowd, labelled = map(predictor.place, (crowd, engine.memory.codes[predictor.counting]))
@@ -60,7 +68,7 @@ def questions(engine: Engine, window: Window, count: int) -> Longs:
 
     free, spacing = np.flatnonzero(window.open(numbers)), apart[: len(crowd), -1] + 1e-12
     typical = np.sqrt(quantile(spacing, 0.5) / spacing[free]).clip(1 / 3, 3)
-    worth = typical * (OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT))
+    worth = typical * (OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT) * (recent and live))
     products = product(points[free], points.T)
     picks = _pick(products, lengths, free, worth, reach, weights.astype(np.float32), count)
     return _topped_up(numbers[free[picks]], window, count)
@@ -75,10 +83,19 @@ def _topped_up(chosen: Longs, window: Window, count: int) -> Longs:
     return np.append(chosen, rest[: count - len(chosen)])
 
 
-def _crowd(engine: Engine) -> Crowd:
-    """The sample and, since it may miss a rare class, the latest point of each cell it misses."""
+def _crowd(engine: Engine, span: int) -> Crowd:
+    """Points spread over the last `span`, or if that is 0, the sample.
+
+    Those may miss a rare class, so the latest point of each cell that they miss is added.
+    """
     history, cells = engine.history, engine.cells
     rows, numbers = history.sample()
+    if span:
+        ages = np.random.default_rng(history.points).choice(
+            span, min(span, 2 * SAMPLE), replace=False
+        )
+        numbers = history.points - 1 - ages
+        rows = history.recalled(numbers)
     codes = encoded(history.space, rows)[0]
     means, facts = cells.means[: cells.size], cells.facts[: cells.size]
     sampled = np.isin(facts["last"], numbers)

@@ -7,6 +7,7 @@ CHECK = 256  # points between looks at what is due
 # An epoch lasts as long as the stream before it, up to the longest. It ends early when the space
 # no longer fits, but not sooner than the shortest, since each epoch's space takes memory.
 LONGEST_EPOCH, SHORTEST_EPOCH = 32_768, 2_048
+MANY_MISFITS = 0.3  # the share of points or labels that a space describes badly; 0.05 is normal
 MANY_NOVEL = 32  # since the space was fitted, and besides 1 point in 64
 
 MORE_LABELS = 0.8  # the growth in labels that is worth a new metric
@@ -16,6 +17,7 @@ MANY_STRAYS = 0.3  # the share of points beyond the graph's usual reach; 0.1 is 
 # Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a
 # burst of change can still be followed closely. A rebuild costs 1 for each vertex.
 POINT_EARNS, LABEL_EARNS, MOST_CREDIT = 0.25, 8.0, 16_000.0
+LIVE = 4  # different moments at which labels have come
 
 
 def next_check(points: int) -> int:
@@ -26,6 +28,11 @@ def next_check(points: int) -> int:
 class Schedule(msgspec.Struct):
     fitted_at: int = 0
     novel: int = 0  # points since then
+    misfits: int = 0  # points since then
+    labels_at_fit: int = 0
+    labels: int = 0
+    misfit_labels: int = 0  # since the fit
+    taught_at: list[int] = []  # the last few counts of points at which labels came
     built_at: int = 0
     labels_then: int = 0
     strays: int = 0  # since then
@@ -45,7 +52,27 @@ class Schedule(msgspec.Struct):
         age = points - self.fitted_at
         unfit = new_features or self.novel > MANY_NOVEL + age // 64
         early = unfit and age >= min(points // 8, SHORTEST_EPOCH)
+        early |= self.misfits > MANY_MISFITS * age and age >= min(points // 8, 4 * SHORTEST_EPOCH)
         return early or age >= min(self.fitted_at, LONGEST_EPOCH)
+
+    def note_label(self, points: int, misfit: bool) -> bool:
+        """Count a label, and say whether the labels now call for a new space."""
+        self.earn(labels=1)
+        self.labels, self.misfit_labels = self.labels + 1, self.misfit_labels + misfit
+        if points not in self.taught_at:
+            self.taught_at = [*self.taught_at[1 - LIVE :], points]
+        new, age = self.labels - self.labels_at_fit, points - self.fitted_at
+        worthwhile = age >= min(points // 32, SHORTEST_EPOCH) or 2 * new >= self.labels_at_fit
+        return worthwhile and self.misfit_labels >= 2 + MANY_MISFITS * new
+
+    def note_refit(self, points: int) -> None:
+        self.fitted_at, self.labels_at_fit = points, self.labels
+        self.novel = self.misfits = self.misfit_labels = 0
+
+    @property
+    def live(self) -> bool:
+        """Whether labels come while the stream runs, and not in rounds on a finished one."""
+        return len(self.taught_at) == LIVE
 
     def stream_has_moved(self, points: int) -> bool:
         """Whether points have been straying from the graph. Only their excess is carried over."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.algebra import eigen
-from kspine.jit import Doubles, Floats, inner, kernel
+from kspine.jit import Bools, Doubles, Floats, inner, kernel
 from kspine.lanes import multiply, product, widened
 
 # Rows up to NARROW features keep them all. Wider ones keep their principal components.
@@ -20,7 +20,7 @@ FARTHEST = 1e8
 
 
 class Space(NamedTuple):
-    """A value x becomes `gain * tame((x - centre) * scale)`, and a missing one becomes 0.
+    """A value x becomes `gain * tame((x - centre) * scale)`, and a missing x counts as `absent`.
 
     Those are a row's code, unless there is a `basis` to project them on.
     """
@@ -28,6 +28,7 @@ class Space(NamedTuple):
     centre: Doubles
     scale: Doubles
     gain: Floats
+    absent: Doubles
     basis: Floats
 
     @property
@@ -35,17 +36,34 @@ class Space(NamedTuple):
         return self.basis.shape[1] or len(self.centre)
 
 
-def fit_space(sample: Doubles) -> Space:
-    """A space in which each feature of `sample` spans about 1 around its median."""
-    ordered = np.array(sample.T, order="C")
+def fit_space(rows: Doubles, spare: int = 0) -> Space:
+    """A space in which each feature of `rows` spans about 1 around its median.
+
+    The first `spare` rows do not shape the basis, so they show what it loses of new ones.
+    """
+    ordered = np.array(rows.T, order="C")
     ordered.sort(axis=1)  # NaN goes last
-    centre, scale, gain = _spreads(ordered)
     used = np.flatnonzero(~np.isnan(ordered[:, 0]))
     width = used[-1] + 1 if len(used) else 1  # later names are not part of this epoch
-    space = Space(centre[:width], scale[:width], gain[:width], np.zeros((width, 0), np.float32))
+    ordered, sparse = ordered[:width], _sparse(ordered[:width])
+    ordered[sparse] = np.sort(np.nan_to_num(ordered[sparse]), axis=1)
+    centre, scale, gain = _spreads(ordered)
+    space = Space(centre, scale, gain, centre * ~sparse, np.zeros((width, 0), np.float32))
     if width <= NARROW:
         return space
-    return space._replace(basis=_principal_components(encoded(space, sample)[0].clip(-1, 1)))
+    codes = encoded(space, rows[spare:])[0].clip(-1, 1)
+    return space._replace(basis=_principal_components(codes))
+
+
+def _sparse(ordered: Doubles) -> Bools:
+    """The features that are written only when they are not 0, such as the counts of words.
+
+    Their values start at 1 and are mostly 1, so the median would say nothing of an absent one.
+    """
+    present = np.count_nonzero(ordered == ordered, axis=1)
+    medians = ordered[np.arange(len(ordered)), present // 2]
+    sparse: Bools = (ordered[:, 0] == 1) & (medians == 1) & (present < 0.9 * ordered.shape[1])
+    return sparse
 
 
 def encoded(space: Space, rows: Doubles) -> tuple[Floats, Floats]:
@@ -79,7 +97,7 @@ def tame(value: float) -> np.float32:
 @kernel
 def encode(space: Space, rows: Doubles, codes: Floats, lost: Floats) -> None:
     """Fill in `codes` and `lost`. A row with no known feature loses an infinite amount."""
-    centre, scale, gain, basis = space
+    centre, scale, gain, absent, basis = space
     width, chunk = min(len(centre), rows.shape[1]), 16
     wide = np.zeros((min(chunk, len(rows)), len(centre) if basis.size else 0), np.float32)
     for start in range(0, len(rows), chunk):
@@ -88,11 +106,14 @@ def encode(space: Space, rows: Doubles, codes: Floats, lost: Floats) -> None:
         for row in range(start, stop):
             known, values, out = 0, rows[row], tamed[row - start]
             for feature in range(width):
-                value = (values[feature] - centre[feature]) * scale[feature]
+                value = values[feature]
                 known += value == value
-                out[feature] = gain[feature] * tame(value if value == value else 0.0)
+                value = (value if value == value else absent[feature]) - centre[feature]
+                out[feature] = gain[feature] * tame(value * scale[feature])
             for feature in range(width, len(centre)):
-                out[feature] = 0
+                out[feature] = gain[feature] * tame(
+                    (absent[feature] - centre[feature]) * scale[feature]
+                )
             lost[row] = 0 if known else np.inf
         if basis.size:
             multiply(tamed, basis, codes[start:stop])
