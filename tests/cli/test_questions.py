@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kspine import Labeler
 from kspine.files import job
 
 TRUTH = ["cat", "dog"] * 100
@@ -101,6 +102,14 @@ def test_a_pipe_that_is_stopped_still_asks(kspine, monkeypatch):
         kspine("run - --state s --questions q.csv --ask 3", 130, Path("p.csv").read_text())
     answer("q.csv")
     assert "Labels 3" in kspine("run - --state s --labels q.csv", input="a,b\n1,2\n").said
+
+
+@pytest.mark.parametrize(("source", "timeless"), [("p.csv", True), ("-", False)])
+def test_only_a_pipe_is_asked_about_its_recent_past(kspine, monkeypatch, source, timeless):
+    calls = []
+    monkeypatch.setattr(Labeler, "ask", lambda _, n, **how: calls.append(how) or [])
+    kspine(f"run {source} --state s --questions q.csv", input=Path("p.csv").read_text())
+    assert calls == [{"timeless": timeless}]
 
 
 def test_each_stream_has_its_questions(kspine):

@@ -54,7 +54,7 @@ class Questions:
         asked: dict[Key, Row] = {
             (name, str(point)): {"id": str(point), "asked": True, "stream": name}
             for name, stream in streams.items()
-            for point in stream.model.ask(self.count)
+            for point in stream.model.ask(self.count, timeless=reread is not None)
         }
         if reread and asked:
             with reread() as source:
