@@ -52,6 +52,15 @@ def test_a_file_sent_through_kafka_is_labelled_as_run_labels_it(rig, library, tm
     assert "new-2: dog" in shown.said
 
 
+def test_send_refuses_labels_that_could_land_on_the_wrong_rows(rig, tmp_path):
+    rows, labels = tmp_path / "pets.csv", tmp_path / "labels.csv"
+    rows.write_text("\n".join(["id,size", *(f"{n},{n % 7 / 3}" for n in range(1, 60))]))
+    labels.write_text("id,label\n3,dog\n")
+    where = ["--bootstrap", rig.address, "--name", rig.name]
+    said = kspine("send", rows, "--labels", labels, *where, status=2).stderr
+    assert "--id 'id'" in said and "sent 0 rows" in said
+
+
 def test_a_broker_that_is_not_there_is_named(library):
     address = f"127.0.0.1:{free_ports(1)}"
     said = kspine("kafka", "--name=x", "--bootstrap", address, "--client", library, status=2).stderr

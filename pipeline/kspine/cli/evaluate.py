@@ -7,7 +7,7 @@ from typer import Option
 
 from kspine.cli.groups import FileOptions, InputFile, grouped
 from kspine.cli.model_options import ModelOptions
-from kspine.cli.terminal import Unlabelled, console, only, progress_bar, refusals, share
+from kspine.cli.terminal import console, only, progress_bar, refusals, share
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ def evaluate(
     file: InputFile,
     reading: FileOptions,
     *,
-    unlabelled: Unlabelled = None,
     rates: Annotated[
         list[float] | None,
         Option(
@@ -47,7 +46,7 @@ def evaluate(
     Hides most of the labels, and compares kspine with nearest neighbours, the last label and the
     majority. Takes up to 2 million rows and 60 million values.
     """
-    from dataclasses import asdict, replace
+    from dataclasses import asdict
     from json import dumps
 
     from kspine.atomic import replacing
@@ -58,7 +57,7 @@ def evaluate(
     from kspine.files.writer import check_output
 
     rate = only("--rate", rates, compare.DEFAULT.rate)
-    options = replace(reading.options(), unlabelled=unlabelled or ())
+    options = reading.options()
     with refusals():
         plan = Protocol(rate=rate, delay=delay, ask=ask, noise=noise, shuffle=shuffle, seeds=seeds)
         if report:

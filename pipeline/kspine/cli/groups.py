@@ -57,6 +57,10 @@ class FileOptions:
         str | None, _column("The labels, by name or position from 1. Empty cells are unlabelled.")
     ] = None
     id: Annotated[str | None, _column("The ids. By default, rows are numbered from 0.")] = None
+    unlabelled: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE", help="A label that means none, such as -1. Can be repeated."),
+    ] = None
     ignore: Annotated[list[str] | None, _column("Leave a column out. Can be repeated.")] = None
     numeric: Annotated[list[str] | None, _column("Use a column as numbers.")] = None
     categorical: Annotated[list[str] | None, _column("Use a column as categories.")] = None

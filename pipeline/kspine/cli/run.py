@@ -1,7 +1,6 @@
 """`kspine run`."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,6 @@ from kspine.cli.model_options import ModelOptions
 from kspine.cli.terminal import (
     BAD_INPUT,
     OWN_PROCESS,
-    Unlabelled,
     console,
     deferred_signals,
     keep_pandas_unloaded,
@@ -37,7 +35,6 @@ def run(
     file: InputFile,
     reading: FileOptions,
     *,
-    unlabelled: Unlabelled = None,
     labels: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="More labels, as rows of id,label. Can be repeated."),
@@ -75,7 +72,7 @@ def run(
 
     if context.obj is OWN_PROCESS:
         keep_pandas_unloaded()
-    options = replace(reading.options(), unlabelled=unlabelled or ())
+    options = reading.options()
     labels, output = labels or [], only("-o", outputs, None)
     output = None if output == STDIN else output
     asking = Questions(questions, ask or QUESTIONS, options) if questions else None

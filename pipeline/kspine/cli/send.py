@@ -10,39 +10,33 @@ import typer
 from typer import Argument, Option
 
 from kspine.cli import connection
+from kspine.cli.groups import FileOptions, grouped
 from kspine.cli.terminal import BAD_INPUT, console, deferred_signals, printable, refusals
 from kspine.errors import InputError
-from kspine.files.options import Decimal, Format, Options
+from kspine.files.options import Options
 
 if TYPE_CHECKING:
     from kspine.files.reader import Batch
 
 REJECTS_SHOWN = 100
-Columns = list[str] | None
 
 
+@grouped
 def send(
     name: connection.Name,
+    reading: FileOptions,
     file: Annotated[
         Path | None,
         Argument(metavar="[FILE]", readable=False, help="Anything that `kspine run` reads."),
     ] = None,
     bootstrap: connection.Bootstrap = None,
-    label: Annotated[str | None, Option(metavar="COLUMN", help="The labels.")] = None,
-    id: Annotated[str | None, Option(metavar="COLUMN", help="The ids; else row numbers.")] = None,
     labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows of id,label, with or without FILE.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Rows of id,label, with or without FILE. Can be repeated."),
     ] = None,
     stream: Annotated[str | None, Option(metavar="NAME", help="Instead of `default`.")] = None,
     rate: Annotated[float | None, Option(min=0.1, help="Rows a second; else at once.")] = None,
     batch: Annotated[int | None, Option(min=1, help="Rows in each batch event.")] = None,
-    ignore: Annotated[Columns, Option(metavar="COLUMN", help="As for `run`.")] = None,
-    numeric: Annotated[Columns, Option(metavar="COLUMN", help="As for `run`.")] = None,
-    categorical: Annotated[Columns, Option(metavar="COLUMN", help="As for `run`.")] = None,
-    format: Annotated[Format | None, Option(help="As for `run`.")] = None,
-    header: Annotated[bool | None, Option(help="As for `run`.")] = None,
-    decimal: Annotated[Decimal | None, Option(help="As for `run`.")] = None,
-    encoding: Annotated[str, Option(metavar="NAME", help="As for `run`.")] = "utf-8",
     properties: connection.Properties = None,
     client: connection.Client = None,
     config: connection.Config = None,
@@ -56,17 +50,7 @@ def send(
     from kspine.model.table import MAX_TEXT
     from kspine.stream.events import DEFAULT_STREAM, Points, Reject
 
-    options = Options(
-        label=label,
-        id=id,
-        ignore=ignore or (),
-        numeric=numeric or (),
-        categorical=categorical or (),
-        format=format,
-        header=header,
-        decimal=decimal,
-        encoding=encoding,
-    )
+    options, labels = reading.options(), labels or []
     connection.log_to_terminal()
     screen, rejected = console(), 0
 
@@ -87,7 +71,7 @@ def send(
             yield
 
     with refusals():
-        if file == labels:
+        if not (file or labels) or file in labels:
             raise InputError("give a FILE of points, or --labels FILE, or one of each")
         if stream is not None and not (0 < len(stream) <= MAX_TEXT and stream.isprintable()):
             raise InputError(f"--stream takes 1 to {MAX_TEXT:,} printable characters")
@@ -110,27 +94,36 @@ def send(
 
 
 def _events(
-    file: Path | None, labels: Path | None, options: Options
+    file: Path | None, labels: list[Path], options: Options
 ) -> Iterator[tuple[bool, "Batch"]]:
     """Runs of events, and whether each is for the topic of labels.
 
     A label travels with its row where it has one, so that no file is too long for it.
     """
-    from kspine.files.labels import GivenLabels, read_labels
+    from kspine.files.labels import GivenLabels, labels_file
+    from kspine.files.mixups import RowNumbers, check_leaks
     from kspine.files.reader import is_pipe, read
+    from kspine.files.table import SAMPLE_ROWS
     from kspine.stream.events import Event, Labels
 
     if file is None:
-        given = read_labels(labels, options) if labels else GivenLabels()
+        given = GivenLabels.of(labels_file(one, options, False) for one in labels)
     else:
         with read(file, options) as source:
-            given = read_labels(labels, options, source.numbered) if labels else GivenLabels()
+            files = [labels_file(one, options, source.numbered) for one in labels]
+            given, table = GivenLabels.of(files), source.table
+            if table:
+                row_numbers = RowNumbers(table, files, 0)
+                row_numbers.check(table.sample, range(SAMPLE_ROWS))
+                check_leaks(table, files)
             if given and not is_pipe(file):  # of rows with one id, the label is for the last
                 with read(file, options) as again:
                     yield True, list(given.count(again.events()))
             for batch in source.batches:
                 events: Batch = []
                 for item in batch:
+                    if table and isinstance(item, Event) and isinstance(item.ids, range):
+                        row_numbers.check(table.latest, item.ids)
                     events += given.attach(item) if isinstance(item, Event) else [item]
                 # Among points, a label with features would be taken for one more point.
                 yield (

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -23,10 +23,6 @@ COMPILING = (
 OWN_PROCESS = object()  # in the context, unless a command is called from another program
 
 T = TypeVar("T")
-Unlabelled = Annotated[
-    list[str] | None,
-    typer.Option(metavar="VALUE", help="A label that means none, such as -1. Can be repeated."),
-]
 
 
 def share(text: str) -> float:

@@ -67,7 +67,7 @@ class Job:
         self._live, self._questions, self._relabel = is_pipe(path), questions, relabel
         self.progress = source.progress  # of the pass under way
         files = [labels_file(one, options, source.numbered) for one in labels]
-        self._given = GivenLabels(event for file in files for event in file.events)
+        self._given = GivenLabels.of(files)
         self._all_given = self._given.all
         for one in self._all_given:
             memory.ledger.overruled.setdefault(one.stream, set()).add(str(one.ids[0]))

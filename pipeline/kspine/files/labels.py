@@ -59,6 +59,11 @@ class GivenLabels:
         self.digest = digest.hexdigest()
         self.all = [one.event for pending in self._pending.values() for one in pending.values()]
 
+    @classmethod
+    def of(cls, files: Iterable[LabelsFile]) -> "GivenLabels":
+        """The labels of these files, of which the later win."""
+        return cls(event for file in files for event in file.events)
+
     def __len__(self) -> int:
         return sum(map(len, self._pending.values()))
 
@@ -108,10 +113,6 @@ class GivenLabels:
                 start = row + 1
         if start < len(ids):
             yield event.cut(start)
-
-
-def read_labels(path: Path, options: Options, numbered: bool = False) -> GivenLabels:
-    return GivenLabels(labels_file(path, options, numbered).events)
 
 
 def labels_file(path: Path, options: Options, numbered: bool) -> LabelsFile:

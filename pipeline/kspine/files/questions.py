@@ -12,7 +12,7 @@ import pyarrow as pa
 from kspine.atomic import replacing
 from kspine.errors import InputError
 from kspine.files import writer
-from kspine.files.labels import EXACT_ID, EXACT_MARK, QUESTION_COLUMNS, read_labels
+from kspine.files.labels import EXACT_ID, EXACT_MARK, QUESTION_COLUMNS, labels_file
 from kspine.files.options import Options
 from kspine.files.reader import Source, opened
 from kspine.files.relabel import Key, Reread, keys
@@ -82,7 +82,10 @@ class Questions:
         try:
             with opened(self.path, own) as source:
                 names = source.sheet(own, {}).names or []
-            return set(QUESTION_COLUMNS) <= set(names) and not read_labels(self.path, own)
+            return (
+                set(QUESTION_COLUMNS) <= set(names)
+                and not labels_file(self.path, own, False).events
+            )
         except InputError:
             return not self.path.stat().st_size
 
@@ -108,7 +111,7 @@ def check_no_answers(path: Path, options: Options) -> None:
     if not names >= {b"id", b"label"} or (b"novel" in names and b"asked" not in names):
         return
     with suppress(InputError):  # what cannot be read may hold answers too
-        if not read_labels(path, options):
+        if not labels_file(path, options, False).events:
             return
     raise InputError(f"{path}: -o would overwrite answers or other labels. Name a new file")
 

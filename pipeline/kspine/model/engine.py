@@ -81,7 +81,7 @@ class Engine(msgspec.Struct):
         lossy = far.copy()
         count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
         strange = far > self.usual_gap
-        if self.departed.size and strange.any():
+        if (strangers := int(np.count_nonzero(strange))) and self.departed.size:
             far[strange] = np.minimum(
                 far[strange], self._from_departed(codes[strange], lossy[strange])
             )
@@ -90,7 +90,7 @@ class Engine(msgspec.Struct):
         if learn:
             history.add(rows, codes, contexts)
             self.context = contexts[-1:].copy()
-            self.schedule.novel += int(np.count_nonzero(strange))
+            self.schedule.novel += strangers
             self.schedule.misfits += int(np.count_nonzero(lossy))
             self.schedule.strays += ballot.strays
             self.schedule.earn(points=count)
@@ -121,7 +121,7 @@ class Engine(msgspec.Struct):
         misfit = bool(
             lost[0] > self.usual_loss
             if history.space.basis.size
-            else np.abs(code).max() > OUT_OF_RANGE
+            else max(map(abs, code.tolist()[0])) > OUT_OF_RANGE
         )
         refit = schedule.note_label(history.points, misfit)
         if predictor is None:

@@ -19,9 +19,9 @@ LEAST_DOUBT = 0.02  # so that a large region is asked about in the end, even if 
 # no label. Its doubt grows with that distance, up to MOST_REMOTE, however few its fellows are.
 REMOTE, MOST_REMOTE = 9.0, 10.0
 # A label says most about the present. A point's worth falls towards OLD over RECENT points.
-RECENT, OLD = 200.0, 0.6
+RECENT, OLD = 200.0, 0.7
 GAPS = 8  # a live stream's questions may reach back this many gaps between labels for each
-FELLOWS = 8  # neighbours that say how typical a point is
+FELLOWS = 6  # neighbours that say how typical a point is
 RARE = 0.5  # the discount on a cell that stands in for the sample: its latest point may be odd
 
 

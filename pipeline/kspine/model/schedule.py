@@ -11,7 +11,7 @@ MANY_MISFITS = 0.3  # the share of points or labels that a space describes badly
 MANY_NOVEL = 32  # since the space was fitted, and besides 1 point in 64
 
 MORE_LABELS = 0.8  # the growth in labels that is worth a new metric
-MORE_ANSWERS = 0.3  # the same for answers to questions, which are placed to change the most
+MORE_ANSWERS = 0.1  # the same for answers to questions, which are placed to change the most
 MANY_STRAYS = 0.3  # the share of points beyond the graph's usual reach; 0.1 is normal
 
 # Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a

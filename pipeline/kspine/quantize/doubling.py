@@ -57,10 +57,10 @@ def no_centres(k: int, growth: float, width: int, dtype: type) -> Centres:
 
 def with_room(centres: Centres, arrivals: int) -> Centres:
     """The same centres, in arrays that can take `arrivals` more points."""
-    status, room = centres.status[0], len(centres.multiplicities)
-    if room > status["k"] or room >= status["count"] + arrivals:
+    (k, _, count, _), room = centres.status.item(), len(centres.multiplicities)
+    if room > k or room >= count + arrivals:
         return centres
-    extra = min(max(2 * room, status["count"] + arrivals), status["k"] + 1) - room
+    extra = min(max(2 * room, count + arrivals), k + 1) - room
     points = np.pad(centres.points, ((0, 0), (0, extra)))
     return Centres(points, np.pad(centres.multiplicities, (0, extra)), centres.status)
 

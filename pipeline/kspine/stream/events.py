@@ -1,9 +1,10 @@
 """The JSON events of docs/events.md, and the checked form in which the loop takes them."""
 
 import base64
+import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -245,7 +246,11 @@ def _joined(rows: list[Any]) -> Features:
         rows = [_unpacked(row, 1)[0].tolist() if isinstance(row, str) else row for row in rows]
     if dict in kinds or len(set(map(len, rows))) != 1:
         raise InputError("the rows of `features` must be of one kind and one length")
-    return _filled(rows, len(rows), len(rows[0]))
+    try:
+        packed = bytearray().join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
+    except struct.error:  # there is a null
+        return _filled(rows, len(rows), len(rows[0]))
+    return np.frombuffer(packed).reshape(len(rows), len(rows[0]))
 
 
 def _filled(rows: Iterable[Iterable[float | None]], count: int, width: int) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Annotated, cast
 
 import msgspec
@@ -63,6 +64,9 @@ def answer(
     streams: Streams, messages: Sequence[bytes], as_label: Sequence[bool]
 ) -> Iterator[Predictions | Reject]:
     """Process messages in order. The place of a reject is its message's index."""
+    if not any(as_label) and (answers := _all_at_once(streams, messages)):
+        yield answers
+        return
     points = list(map(_point, messages, as_label))
     start = 0
     for likeness, group in groupby(points, _likeness):
@@ -75,6 +79,17 @@ def answer(
             yield from streams.process(
                 decode(messages[index], str(index), as_label=as_label[index]) for index in indices
             )
+
+
+def _all_at_once(streams: Streams, messages: Sequence[bytes]) -> Predictions | None:
+    """The usual case: nothing but good points of one stream, with no named features."""
+    try:
+        points = list(map(_plain, messages))
+    except _BAD:
+        return None
+    kinds = set(map(type, map(attrgetter("features"), points)))
+    alike = dict not in kinds and len(set(map(attrgetter("stream"), points))) == 1
+    return _together(streams, points) if alike else None
 
 
 def _point(message: bytes, as_label: bool) -> _Plain | None:
