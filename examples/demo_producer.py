@@ -3,8 +3,13 @@
 import json
 import math
 import random
+import signal
 import time
 from itertools import count
+
+if hasattr(signal, "SIGPIPE"):  # end quietly when the reader does
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 run = int(time.time())  # so that a second run does not reuse ids
 for number in count():

@@ -61,6 +61,15 @@ def test_send_refuses_labels_that_could_land_on_the_wrong_rows(rig, tmp_path):
     assert "--id 'id'" in said and "sent 0 rows" in said
 
 
+def test_tail_waits_for_a_deployment_that_is_starting(rig):
+    where = ["--bootstrap", rig.address, "--name", rig.name]
+    tail = rig.start([*KSPINE, "tail", "-n", "1", *where]).hear("waiting for")
+    rig.worker().hear("serving")
+    rig.send("points", [b'{"id": "first", "features": [1]}'])
+    assert tail.wait(PATIENCE) == 0
+    assert '"first"' in tail.said
+
+
 def test_a_broker_that_is_not_there_is_named(library):
     address = f"127.0.0.1:{free_ports(1)}"
     said = kspine("kafka", "--name=x", "--bootstrap", address, "--client", library, status=2).stderr

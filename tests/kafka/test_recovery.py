@@ -140,6 +140,7 @@ def test_a_restart_that_contradicts_the_deployment_is_refused(rig):
     assert f"--k is 60, but {rig.name} was started with 50" in said
     assert "--window is 9" in said
     assert "--seed" not in said
+    assert "--rejects-topic is other" in refusal(rig.worker("--rejects-topic=other"))
     rig.admin.create_partitions([NewPartitions(rig.topic("log"), 3)])[rig.topic("log")].result()
     until(lambda: rig.size("log") == 3, "a third partition")
     assert "log has 3 partitions, but this deployment's streams" in refusal(rig.worker())

@@ -83,6 +83,17 @@ def test_features_that_are_left_out_when_they_are_zero(kind):
     assert np.mean(hits[300:]) > 0.9
 
 
+def test_a_later_file_that_lacks_the_commonest_category():
+    rng, model = np.random.default_rng(0), Labeler()
+    colours = rng.choice(["red", "blue", "green"], 300, p=[0.7, 0.2, 0.1])
+    rows = [
+        {f"colour={c}": c == one for c in set(colours)} | {"size": rng.random()} for one in colours
+    ]
+    model.observe(range(300), rows, colours)
+    later = [{"colour=blue": 1, "size": size} for size in rng.random(20)]
+    assert set(model.predict(later).labels) == {"blue"}
+
+
 def test_a_table_is_not_a_list_of_labels_and_an_empty_label_is_none():
     model = Labeler()
     model.observe([0, 1], np.eye(2), ["", "a"])

@@ -17,6 +17,7 @@ from kspine.files.options import Options
 
 if TYPE_CHECKING:
     from kspine.files.reader import Batch
+    from kspine.files.table import Encoder
 
 REJECTS_SHOWN = 100
 
@@ -81,6 +82,8 @@ def send(
             closing(Sender(connected, topics, rate)) as sender,
             deferred_signals() as signals,
         ):
+            if topics.control not in connected.topics():
+                screen.print(f"no worker has served {name} yet; the events will wait for one")
             try:
                 for _ in steps(sender):
                     if signals:
@@ -100,6 +103,7 @@ def _events(
 
     A label travels with its row where it has one, so that no file is too long for it.
     """
+    from kspine.cli.summary import show
     from kspine.files.labels import GivenLabels, labels_file
     from kspine.files.mixups import RowNumbers, check_leaks
     from kspine.files.reader import is_pipe, read
@@ -116,6 +120,7 @@ def _events(
                 row_numbers = RowNumbers(table, files, 0)
                 row_numbers.check(table.sample, range(SAMPLE_ROWS))
                 check_leaks(table, files)
+                show(_described(table))
             if given and not is_pipe(file):  # of rows with one id, the label is for the last
                 with read(file, options) as again:
                     yield True, list(given.count(again.events()))
@@ -136,3 +141,13 @@ def _events(
                     ],
                 )
     yield True, list(given.take(lambda _: True))
+
+
+def _described(table: "Encoder") -> Iterator[tuple[str, str]]:
+    """What is being sent. The stream cannot tell a wrong column from a new feature."""
+    from kspine.cli.summary import columns
+
+    yield from columns(table)
+    yield "Label", repr(table.label) if table.label else "no column; --label names one"
+    numbers = "row numbers from 0, which another file would reuse; --id names a column"
+    yield "Id", repr(table.id) if table.id else numbers

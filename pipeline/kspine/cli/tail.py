@@ -2,8 +2,9 @@
 
 import re
 import sys
+import time
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import StrEnum
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from kspine.cli import connection
-from kspine.cli.terminal import deferred_signals, refusals
+from kspine.cli.terminal import console, deferred_signals, refusals
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,13 +66,24 @@ def tail(
 def _records(
     client: "Client", topic: str, from_start: bool, follow: bool, signals: list[int]
 ) -> Generator[tuple[bytes | None, bytes], None, None]:
-    from kspine.kafka.client import Partition
+    from kspine.kafka.client import Interrupted, Partition
+    from kspine.kafka.topics import ensure
 
-    if not (size := client.topics().get(topic)):
+    size = client.topics().get(topic)
+    if not size and not follow:
         raise InputError(f"there is no topic {topic}; check --name, or start `kspine kafka` first")
+    if late := not size:
+        console().print(f"waiting for `kspine kafka` to create the topic {topic}")
+    while not size:
+        if signals:
+            return
+        time.sleep(0.5)
+        with suppress(Interrupted):  # its partitions have no leader for a moment
+            if size := client.topics().get(topic):
+                size = ensure(client, {topic: (size, {})})[topic]
     extents = client.extents([Partition(topic, number) for number in range(size)])
     with closing(client.reader()) as reader:
-        old = from_start or not follow
+        old = from_start or late or not follow
         reader.assign({one: span.start if old else span.stop for one, span in extents.items()})
         while not signals and (
             follow or any(reader.positions[one] < span.stop for one, span in extents.items())

@@ -81,6 +81,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     partitions: int
     spread_intake: bool
     model: dict[str, Any]
+    topics: Topics
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +139,8 @@ def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
     if ensure(client, {topics.control: (2, _TABLE)})[topics.control] < 2:
         raise Fatal(f"{topics.control} needs 2 partitions")
     settings = _stored(client, topics)
+    if settings:
+        _agree(topics, options, settings)  # before a mistyped topic is created
     count = settings.partitions if settings else options.partitions or DEFAULT_PARTITIONS
     existing = client.topics()
     count = count if settings else existing.get(topics.log, count)
@@ -155,7 +158,9 @@ def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
     _check_cleanup(client, topics)
     if settings is None:
         spread = bool(options.spread_intake)
-        settings = Settings(partitions=sizes[topics.log], spread_intake=spread, model=model)
+        settings = Settings(
+            partitions=sizes[topics.log], spread_intake=spread, model=model, topics=topics
+        )
         Deployment(topics, options, settings, sizes).check(sizes)
         key = f"settings/{uuid.uuid4().hex}"  # of workers that start together, the first wins
         with closing(client.writer(f"{topics.name}.{key}", options.session_seconds)) as writer:
@@ -189,10 +194,16 @@ def _model(given: Mapping[str, Any]) -> ModelOptions:
 def _agree(topics: Topics, options: Options, settings: Settings) -> None:
     stored = msgspec.to_builtins(_model(settings.model)) | msgspec.to_builtins(settings)
     given = {"partitions": options.partitions, "spread_intake": options.spread_intake}
+    for role in ("points", "labels", "predictions", "rejects"):
+        given[f"{role}_topic"] = getattr(topics, role)
+        stored[f"{role}_topic"] = getattr(settings.topics, role)
     clashes = [
         f"--{name.replace('_', '-')} is {value}, but {topics.name} was started with {stored[name]}"
         for name, value in {**given, **options.model}.items()
         if value is not None and value != stored[name]
     ]
     if clashes:
-        raise Fatal(f"{'; '.join(clashes)}; leave that out, or start afresh under another --name")
+        raise Fatal(
+            f"{'; '.join(clashes)}; match that in the flags, the environment and the config "
+            "file, or start afresh under another --name"
+        )

@@ -30,8 +30,8 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
     """Run until `stopped`, or raise `Fatal`."""
     with cluster.reached() as client:
         deployment = prepare(client, topics, options)
-    log.info("serving %s at %s with %s", topics.name, cluster.bootstrap, cluster.library)
     _warm_up(deployment)
+    log.info("serving %s at %s with %s", topics.name, cluster.bootstrap, cluster.library)
     # Each poll makes thousands of short-lived containers, and none of them is in a cycle.
     gc.freeze()
     gc.set_threshold(100_000)

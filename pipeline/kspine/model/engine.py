@@ -53,6 +53,7 @@ class Engine(msgspec.Struct):
     predictor: Predictor | None = None
     stale: bool = False  # a label was changed or dropped: rebuild before the next use
     class_count: int = 0
+    flags: list[int] = []  # the columns that each stand for one value of a category
     usual_loss: float = 0.0  # the squared distance between a point and what its code says
     usual_gap: float = 0.0  # the squared distance between a point and the centres
 
@@ -200,7 +201,9 @@ class Engine(msgspec.Struct):
         unsampled = np.flatnonzero(~np.isin(memory.facts["number"][: memory.size], numbers))
         labelled = memory.rows[unsampled[:: 1 + len(unsampled) // FITTED_LABELS]]
         labelled = resized(labelled, len(labelled), rows.shape[1], fill=np.nan)
-        space = fit_space(np.concatenate([rows[spare], rows[~spare], labelled]), spare.sum())
+        space = fit_space(
+            np.concatenate([rows[spare], rows[~spare], labelled]), spare.sum(), self.flags
+        )
         codes, lost = encoded(space, rows)
 
         k, growth, facts = self.options.k, self.options.growth, self.cells.facts[: self.cells.size]

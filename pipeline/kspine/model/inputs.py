@@ -18,6 +18,11 @@ class Columns(NamedTuple):
     width: int = 0
     names: list[str] | None = None
 
+    @property
+    def flags(self) -> list[int]:
+        """The columns named like `colour=red`. A file with no red row leaves that one out."""
+        return [column for column, name in enumerate(self.names or ()) if "=" in name]
+
 
 def checked_ids(ids: Any) -> tuple[list[Id], Keys]:
     """The ids as a list, and their hashes. An integer hashes as its digits."""

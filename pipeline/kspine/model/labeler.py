@@ -79,7 +79,7 @@ class Labeler:
             given = checked_labels(labels, len(ids))
             carried = {row: label for row, label in enumerate(given) if label is not None}
             ledger.check_classes(carried.values())
-        ledger.columns = columns
+        ledger.take_columns(columns)
         return self._joined(ledger.observe(ids, keys, rows, carried))
 
     def predict(self, X: Any, *, timeless: bool = False) -> Predictions:
@@ -117,7 +117,7 @@ class Labeler:
             rows, columns = checked_rows(features, ledger.columns)
             if len(ids) != len(rows):
                 raise InputError(f"there are {len(ids)} ids but {len(rows)} rows of features")
-            ledger.columns = columns
+            ledger.take_columns(columns)
         return [
             ledger.teach(*event, bool(asked))
             for event in zip(ids, keys.tolist(), labels, rows, strict=True)

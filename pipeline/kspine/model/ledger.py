@@ -60,6 +60,11 @@ class Ledger(msgspec.Struct):
     def tally(self) -> Counts:
         return replace(self.counts, points=self.window.count, waiting_labels=len(self.waiting))
 
+    def take_columns(self, columns: Columns) -> None:
+        if self.engine and columns.names != self.columns.names:
+            self.engine.flags = columns.flags
+        self.columns = columns
+
     def check_classes(self, labels: Iterable[Label | None]) -> None:
         labels, classes = set(labels), self.metrics.classes
         if (
@@ -92,6 +97,7 @@ class Ledger(msgspec.Struct):
             return []
         if self.engine is None:
             self.engine = Engine.start(self.options, rows[:1])
+            self.engine.flags = self.columns.flags
         engine, window, counts = self.engine, self.window, self.counts
         stops = {*carried, len(ids) - 1}
         if self.waiting:

@@ -1,5 +1,6 @@
 """The feature space of one epoch: fill, scale, tame and project raw rows into short codes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,16 +37,18 @@ class Space(NamedTuple):
         return self.basis.shape[1] or len(self.centre)
 
 
-def fit_space(rows: Doubles, spare: int = 0) -> Space:
+def fit_space(rows: Doubles, spare: int = 0, flags: Sequence[int] = ()) -> Space:
     """A space in which each feature of `rows` spans about 1 around its median.
 
     The first `spare` rows do not shape the basis, so they show what it loses of new ones.
+    The columns in `flags` are known to be 0 where they are missing.
     """
     ordered = np.array(rows.T, order="C")
     ordered.sort(axis=1)  # NaN goes last
     used = np.flatnonzero(~np.isnan(ordered[:, 0]))
     width = used[-1] + 1 if len(used) else 1  # later names are not part of this epoch
     ordered, sparse = ordered[:width], _sparse(ordered[:width])
+    sparse[[column for column in flags if column < width]] = True
     ordered[sparse] = np.sort(np.nan_to_num(ordered[sparse]), axis=1)
     centre, scale, gain = _spreads(ordered)
     space = Space(centre, scale, gain, centre * ~sparse, np.zeros((width, 0), np.float32))
@@ -58,11 +61,12 @@ def fit_space(rows: Doubles, spare: int = 0) -> Space:
 def _sparse(ordered: Doubles) -> Bools:
     """The features that are written only when they are not 0, such as the counts of words.
 
-    Their values start at 1 and are mostly 1, so the median would say nothing of an absent one.
+    They are mostly absent, and else mostly at their least value, 1. Filling in the median would
+    make them constant.
     """
     present = np.count_nonzero(ordered == ordered, axis=1)
     medians = ordered[np.arange(len(ordered)), present // 2]
-    sparse: Bools = (ordered[:, 0] == 1) & (medians == 1) & (present < 0.9 * ordered.shape[1])
+    sparse: Bools = (ordered[:, 0] == 1) & (medians == 1) & (2 * present < ordered.shape[1])
     return sparse
 
 

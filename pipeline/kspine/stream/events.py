@@ -193,7 +193,7 @@ def _checked(wire: _Wire, place: str, as_label: bool) -> Points | Labels:
     elif wire.ids is not UNSET and wire.id is UNSET and wire.label is UNSET:
         ids, labels = wire.ids, None if wire.labels is UNSET else wire.labels
     else:
-        raise InputError("an event has `id` (with `label`) or `ids` (with `labels`)")
+        raise InputError("an event needs either `id` (and `label`) or `ids` (and `labels`)")
     if labels is not None and len(labels) != len(ids):
         raise InputError(f"`labels` has {len(labels)} values for {len(ids)} `ids`")
     features = _features(wire.features, len(ids), batch)
