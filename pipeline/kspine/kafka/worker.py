@@ -22,6 +22,7 @@ from kspine.kafka.topics import Deployment, Topics, prepare
 RETRY_SECONDS = 1
 WATCH_SECONDS = 5
 STOP_SECONDS = 25  # under the 30 that Kubernetes allows
+INTAKE_STOP_SECONDS = 2  # an intake that is held up must not cost the learner its checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,11 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
     log.info("stopping")
     deadline = time.monotonic() + STOP_SECONDS
     loops[-1].stop.set()
-    for loop in stages:  # the intake first, so that the learner can answer all that it took in
-        loop.stop.set()
+    intake, learner = stages
+    intake.stop.set()  # first, so that the learner can answer all that it took in
+    intake.join(INTAKE_STOP_SECONDS)
+    learner.stop.set()
+    for loop in learner, intake:
         loop.join(max(deadline - time.monotonic(), 0))
     loops[-1].join(1)
     for loop in loops:
@@ -57,7 +61,7 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
             raise Fatal(cluster.hidden(loop.error)) from None
         if loop.error:
             raise loop.error
-    if not stages[-1].finished:
+    if not learner.finished:
         raise Fatal("stopped before the last checkpoint; the next worker will replay the log")
     log.info("stopped")
 
