@@ -26,8 +26,10 @@ from kspine.model.trust import (
     judge,
 )
 
-# More spines gain a little for a lot of time. That is worth it where each label costs a question.
+# More spines and more directions gain a little for a lot of time. That is worth it only where
+# each label costs a question, and then every direction is kept.
 SPINES, ASKING_SPINES = 16, 48
+DIRECTIONS = 32  # of the learnt metric, or two for each class if that is more
 MOST_SPLICES = 512  # labels that can be added between rebuilds
 
 
@@ -77,7 +79,8 @@ class Ensemble(msgspec.Struct, tag="spines"):
         means, unlabelled = cells.means[: cells.size], cells.size + len(ground.sample)
         spare = min(32 + len(codes), MOST_SPLICES)
 
-        frame = fit_frame(learn_metric(codes, classes), ground.sample)
+        most = codes.shape[1] if ground.asking else max(DIRECTIONS, 2 * ground.class_count)
+        frame = fit_frame(learn_metric(codes, classes), ground.sample, most)
         vertices = np.concatenate([means, ground.sample, codes])
         points, room = placed(frame, vertices), len(vertices) + spare
         committee, steps = convene(

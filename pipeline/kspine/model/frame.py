@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kspine.algebra import eigen
 from kspine.jit import Doubles, Floats, kernel
-from kspine.lanes import multiply, widened
+from kspine.lanes import multiply, product, widened
 
 
 class Frame(NamedTuple):
@@ -15,11 +16,18 @@ class Frame(NamedTuple):
     origin: Floats
 
 
-def fit_frame(metric: Doubles, sample: Floats) -> Frame:
-    """The frame of `metric` for the sample's points, but for the farthest twentieth."""
+def fit_frame(metric: Doubles, sample: Floats, most: int) -> Frame:
+    """The frame of `metric` for the sample's points, but for the farthest twentieth.
+
+    It keeps at `most` so many directions, those in which the points spread most.
+    """
     points = placed(Frame(widened(metric), np.zeros(len(metric), np.float32)), sample)
     kept = len(points) - len(points) // 20
     points = points[np.argsort(np.einsum("ij,ij->i", sample, sample), kind="stable")[:kept]]
+    if len(metric) > most:  # chosen after the metric has stretched what tells classes apart
+        centred = points - points.mean(axis=0)
+        strongest = eigen(product(centred.T, centred))[1][:, -most:]
+        metric, points = product(metric, strongest).astype(float), product(points, strongest)
     origin = points.mean(axis=0)
     unit = np.sqrt(np.square(points - origin).sum() / kept)
     unit = unit if unit > 1e-3 else 1
