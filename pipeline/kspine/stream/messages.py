@@ -1,16 +1,21 @@
 """Many JSON messages at once. The results are those of `decode` and `process`, only sooner."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Annotated, cast
 
 import msgspec
+import numpy as np
+import pyarrow
+import pyarrow.csv
 from msgspec import UNSET, Meta, UnsetType
+from numpy.typing import NDArray
 
 from kspine.errors import InputError
 from kspine.stream.events import (
     DEFAULT_STREAM,
+    Features,
     Name,
     Points,
     Predictions,
@@ -23,6 +28,8 @@ from kspine.stream.events import (
 )
 from kspine.stream.loop import Streams
 
+MANY, MOST_COLUMNS = 64, 1_024  # within which Arrow reads numbers sooner than msgspec
+
 _Absent = Annotated[int, Meta(gt=0, lt=0)]  # no value is one
 
 
@@ -30,11 +37,10 @@ class _Addressed(msgspec.Struct, gc=False):
     stream: Name | None = None
 
 
-class _Plain(msgspec.Struct, gc=False):
+class _Single(msgspec.Struct, gc=False, kw_only=True):
     """A single point, as nearly all messages are. Anything else fails to decode as one."""
 
     id: WireId
-    features: Row
     label: WireLabel = None
     stream: Name | None = None
     asked: _Absent | UnsetType = UNSET
@@ -42,8 +48,17 @@ class _Plain(msgspec.Struct, gc=False):
     labels: _Absent | UnsetType = UNSET
 
 
+class _Plain(_Single):
+    features: Row
+
+
+class _Unparsed(_Single):
+    features: msgspec.Raw
+
+
 _BAD = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _addressed = msgspec.json.Decoder(_Addressed).decode
+_unparsed = msgspec.json.Decoder(_Unparsed).decode
 _plain = msgspec.json.Decoder(_Plain).decode
 
 
@@ -82,14 +97,39 @@ def answer(
 
 
 def _all_at_once(streams: Streams, messages: Sequence[bytes]) -> Predictions | None:
-    """The usual case: nothing but good points of one stream, with no named features."""
-    try:
-        points = list(map(_plain, messages))
-    except _BAD:
+    """The usual case: many good points of one stream, each with an array of features."""
+    if len(messages) < MANY:
         return None
-    kinds = set(map(type, map(attrgetter("features"), points)))
-    alike = dict not in kinds and len(set(map(attrgetter("stream"), points))) == 1
-    return _together(streams, points) if alike else None
+    try:
+        points = list(map(_unparsed, messages))
+        if len(set(map(attrgetter("stream"), points))) > 1:
+            return None
+        features = _numbers(list(map(attrgetter("features"), points)))
+    except (*_BAD, pyarrow.ArrowInvalid):
+        return None
+    return _observed(streams, points, lambda: features) if len(features) == len(points) else None
+
+
+def _numbers(arrays: list[msgspec.Raw]) -> NDArray[np.float64]:
+    """JSON arrays of numbers, read as lines of CSV, which makes no Python object for each."""
+    joined = b"".join(arrays)
+    lines = joined[1:-1].replace(b"][", b"\n")
+    names = list(map(str, range(bytes(arrays[0]).count(b",") + 1)))
+    if joined[0] != ord("[") or len(names) > MOST_COLUMNS or lines.count(b"\n") != len(arrays) - 1:
+        raise pyarrow.ArrowInvalid("not a line for each array")
+    table = pyarrow.csv.read_csv(
+        pyarrow.BufferReader(lines + b"\n"),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(lines) + 2),
+        pyarrow.csv.ParseOptions(quote_char=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pyarrow.float64()), null_values=[]
+        ),
+    )
+    return (
+        np.asarray(table.combine_chunks().to_batches()[0].to_tensor())
+        if len(table)
+        else np.zeros((0, 0))
+    )
 
 
 def _point(message: bytes, as_label: bool) -> _Plain | None:
@@ -107,13 +147,19 @@ def _likeness(point: _Plain | None) -> Hashable:
 
 
 def _together(streams: Streams, run: list[_Plain]) -> Predictions | None:
+    return _observed(streams, run, lambda: stacked([point.features for point in run], len(run)))
+
+
+def _observed(
+    streams: Streams, run: Sequence[_Single], features: Callable[[], Features]
+) -> Predictions | None:
     """None if any point is bad. Nothing has changed then, and one at a time finds the culprit."""
     labels = [point.label for point in run]
     try:
         return streams.observe(
             Points(
                 ids=[point.id for point in run],
-                features=stacked([point.features for point in run], len(run)),
+                features=features(),
                 labels=labels if labels.count(None) < len(run) else None,
                 stream=run[0].stream or DEFAULT_STREAM,
             )
