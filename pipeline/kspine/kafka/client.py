@@ -14,6 +14,9 @@ from kspine.errors import InputError
 MAX_MESSAGE = 1_048_588  # what a broker takes by default
 REQUEST_SECONDS = 10
 CONNECT_SECONDS = 5
+# A rebalance waits this many sessions for a member to rejoin. The clients' own five minutes would
+# let one that has stuck, as in a broker's restart, hold up every worker.
+REJOIN_SESSIONS = 2
 
 
 class Fatal(InputError):

@@ -21,6 +21,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 from kspine.kafka.client import (
     CONNECT_SECONDS,
     MAX_MESSAGE,
+    REJOIN_SESSIONS,
     REQUEST_SECONDS,
     Fatal,
     Interrupted,
@@ -143,6 +144,7 @@ class Member:
             "group.protocol": "classic",
             "partition.assignment.strategy": "range",
             "session.timeout.ms": int(timeout * 1000),
+            "max.poll.interval.ms": int(REJOIN_SESSIONS * timeout * 1000),
             "heartbeat.interval.ms": 500,  # a heartbeat is also how a rebalance is noticed
         }
         self._consumer = Consumer(settings | own)

@@ -24,6 +24,7 @@ from kafka import (
 from kspine.kafka.client import (
     CONNECT_SECONDS,
     MAX_MESSAGE,
+    REJOIN_SESSIONS,
     REQUEST_SECONDS,
     Fatal,
     Interrupted,
@@ -145,6 +146,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         own = {
             "partition_assignment_strategy": [RangePartitionAssignor],
             "session_timeout_ms": int(timeout * 1000),
+            "max_poll_interval_ms": int(REJOIN_SESSIONS * timeout * 1000),
             "heartbeat_interval_ms": 500,  # a heartbeat is also how a rebalance is noticed
         }
         self._consumer = KafkaConsumer(**settings | own)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from threading import Event
 
-from kspine.kafka.client import Client, Interrupted, Output, Partition, Term
+from kspine.kafka.client import REJOIN_SESSIONS, Client, Interrupted, Output, Partition, Term
 from kspine.kafka.cluster import latest, reminder
 from kspine.kafka.topics import Deployment
 
@@ -70,7 +70,7 @@ class Stage(ABC):
         """Rebalances happen only here, between transactions, so that they abort none."""
         term, now = self._member.term(), time.monotonic()
         self._waiting_since = None if term else self._waiting_since or now
-        if now - (self._waiting_since or now) > 3 * self.options.session_seconds:
+        if now - (self._waiting_since or now) > 2 * REJOIN_SESSIONS * self.options.session_seconds:
             raise Interrupted(f"the group {self.group} does not finish its rebalance")
         if term and term is not self._term:
             self._term = term
