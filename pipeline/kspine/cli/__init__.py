@@ -2,14 +2,17 @@
 
 import typer
 
+from kspine.cli.dashboard import dashboard
 from kspine.cli.demo import demo
 from kspine.cli.evaluate import evaluate
 from kspine.cli.graph import graph
 from kspine.cli.kafka import kafka
 from kspine.cli.run import run
 from kspine.cli.send import send
+from kspine.cli.serve import serve
 from kspine.cli.tail import tail
 from kspine.cli.terminal import OWN_PROCESS
+from kspine.cli.video import video
 
 app = typer.Typer(
     name="kspine",
@@ -24,7 +27,10 @@ app.command()(run)
 app.command()(evaluate)
 app.command()(graph)
 app.command()(demo)
+app.command()(serve)
+app.command()(video)
 app.command()(kafka)
+app.command()(dashboard)
 app.command()(send)
 app.command()(tail)
 

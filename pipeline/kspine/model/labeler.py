@@ -17,6 +17,7 @@ from kspine.model.inputs import checked_ids, checked_labels, checked_rows
 from kspine.model.ledger import Counts, Fate, Ledger
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options, PredictorName
+from kspine.model.portrait import Portrait
 from kspine.model.schedule import CHECK
 from kspine.model.table import Id, Label
 from kspine.model.window import Window
@@ -139,6 +140,10 @@ class Labeler:
         rows, _ = checked_rows(X, self._ledger.columns)
         engine, classes = self._ledger.engine, self.classes
         return [explain(engine, classes, row[None], limit) if engine else [] for row in rows]
+
+    def portrait(self) -> Portrait:
+        """A read-only view of the model as it stands, for a dashboard."""
+        return Portrait(self._ledger)
 
     def certificate(self) -> Certificate:
         """What the quantizer can prove of the current epoch, in the units of the feature space."""

@@ -1,0 +1,5 @@
+"""`kspine dashboard`."""
+
+
+def dashboard() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`kspine serve`."""
+
+
+def serve() -> None:
+    raise NotImplementedError

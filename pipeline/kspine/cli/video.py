@@ -1,0 +1,5 @@
+"""`kspine video`."""
+
+
+def video() -> None:
+    raise NotImplementedError
