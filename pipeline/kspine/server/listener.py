@@ -45,7 +45,7 @@ class Listener:
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 raise InputError(
-                    f"port {port} is in use; choose another with --port, or a free one with --port 0"
+                    f"port {port} is in use; give another --port, or --port 0 for a free one"
                 ) from error
             raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
         self.port: int = self.socket.getsockname()[1]

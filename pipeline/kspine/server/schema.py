@@ -17,7 +17,7 @@ def described(answers: dict[int, tuple[Any, str]], body: Any = None) -> dict[str
     """A route's `openapi_extra`: the type and meaning of each status, and the type of its body."""
     kinds = [kind for kind, _ in answers.values()] + [body]
     (*schemas, taken), components = msgspec.json.schema_components(
-        kinds, "#/components/schemas/{name}"
+        kinds, ref_template="#/components/schemas/{name}"
     )
     responses = {
         str(status): {"description": meaning, **_json(schema)}
