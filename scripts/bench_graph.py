@@ -1,6 +1,6 @@
 """Measure GraphPredictor: accuracy on Cora, build time beside NetworkX's, and the cost of a query.
 
-    python scripts/bench_graph.py DATA
+    python scripts/bench_graph.py [DATA]
 
 DATA is a folder with cora.edges.csv and cora.labels.csv. Times are CPU seconds.
 """
@@ -101,11 +101,12 @@ def queries(nodes: int, spines: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--nodes", type=int, default=10**6, help="of the largest random graph")
     args = parser.parse_args()
-    accuracy(args.data, args.seeds)  # this also compiles the kernels
+    if args.data:
+        accuracy(args.data, args.seeds)
     print(
         "Microseconds a call\n      nodes spines  predict, 10 labels  predict, 10% labelled  learn"
     )
