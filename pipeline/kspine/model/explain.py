@@ -19,13 +19,15 @@ class Evidence(NamedTuple):
     features: Doubles  # in the order of the model's columns
 
 
-def explain(engine: Engine, classes: list[Label], row: Doubles, limit: int) -> list[Evidence]:
+def explain(
+    engine: Engine, classes: list[Label], row: Doubles, limit: int, *, timeless: bool = False
+) -> list[Evidence]:
     """The `limit` weightiest. One of them always has the predicted label.
 
     Where the advisers overrule the graph, that is the nearest point with the label, at weight 0.
     """
     predictor, memory = engine.ready(), engine.memory
-    best = engine.answer(row, learn=False).classes[0]
+    best = engine.answer(row, learn=False, timeless=timeless).classes[0]
     if predictor is None or best < 0 or limit < 1:
         return []
     code, context, _ = engine.prepare(row, learn=False)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kspine.errors import InputError
 from kspine.model.table import MAX_FEATURES, MAX_TEXT, MAX_VALUE, Id, Label, Table
+from kspine.stream.pictures import check_image
 
 DEFAULT_STREAM = "default"
 MAX_BATCH_VALUES = 2**24  # named rows are spread over every name, so size alone is no bound
@@ -48,6 +49,11 @@ class Points(Event):
     features: Features
     batch: bool = False  # it came as a batch event, and is answered as one
     learn: bool = True  # False for rows that the model has had before
+    images: Sequence[str | None] | None = None  # data: URIs, for the people who label
+
+    def cut(self, start: int, stop: int | None = None) -> Self:
+        part = Event.cut(self, start, stop)
+        return replace(part, images=self.images[start:stop]) if self.images else part
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,6 +82,7 @@ class Predictions:
     confidence: NDArray[np.floating]
     novel: NDArray[np.bool_]
     batch: bool = False
+    images: Sequence[str | None] | None = None  # the points' own, for a monitor; never published
 
 
 def matrix(features: Features) -> NDArray[np.float64]:
@@ -104,6 +111,8 @@ class _Wire(msgspec.Struct):
     labels: list[WireLabel] | UnsetType = UNSET
     stream: Name | None = None
     asked: bool = False
+    image: str | None = None
+    images: list[str | None] | None = None
 
 
 class _Answer(msgspec.Struct, gc=False):
@@ -169,6 +178,8 @@ def spell(event: Event, batch: bool) -> list[bytes]:
             ]
     if event.labels is not None:
         columns["label"] = event.labels
+    if isinstance(event, Points) and event.images:
+        columns["image"] = event.images
     shared: dict[str, object] = {"stream": event.stream}
     if isinstance(event, Labels) and event.asked:
         shared["asked"] = True
@@ -200,7 +211,13 @@ def _checked(wire: _Wire, place: str, as_label: bool) -> Points | Labels:
     stream = wire.stream or DEFAULT_STREAM
     if features is not None and not (as_label or (wire.asked and labels)):
         return Points(
-            ids=ids, features=features, labels=labels, stream=stream, place=place, batch=batch
+            ids=ids,
+            features=features,
+            labels=labels,
+            stream=stream,
+            place=place,
+            batch=batch,
+            images=_images(wire, len(ids), batch),
         )
     if labels is None:
         raise InputError(f"the event has no {'`label`' if as_label else '`features` or `label`'}")
@@ -209,6 +226,19 @@ def _checked(wire: _Wire, place: str, as_label: bool) -> Points | Labels:
     return Labels(
         ids=ids, labels=labels, features=features, stream=stream, place=place, asked=wire.asked
     )
+
+
+def _images(wire: _Wire, count: int, batch: bool) -> list[str | None] | None:
+    if wire.image is None and wire.images is None:
+        return None
+    if (wire.image if batch else wire.images) is not None:
+        raise InputError("`image` goes with `id`, and `images` with `ids`")
+    images = [wire.image] if wire.images is None else wire.images
+    if len(images) != count:
+        raise InputError(f"`images` has {len(images)} values for {count} `ids`")
+    for image in filter(None, images):
+        check_image(image)
+    return images
 
 
 def _features(raw: msgspec.Raw, count: int, batch: bool) -> Features | None:

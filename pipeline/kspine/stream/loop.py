@@ -60,7 +60,13 @@ class Streams(dict[str, Stream]):
         else:
             out = stream.model.predict(points.features, timeless=True)  # rows from the past
         return Predictions(
-            points.stream, points.ids, out.labels, out.confidence, out.novel, points.batch
+            points.stream,
+            points.ids,
+            out.labels,
+            out.confidence,
+            out.novel,
+            points.batch,
+            points.images,
         )
 
     def teach(self, event: Labels) -> Sequence[str]:
@@ -115,9 +121,11 @@ def _likeness(event: Event | Reject) -> Hashable:
 
 def _joined(run: list[Points]) -> Points:
     values = np.concatenate([matrix(point.features) for point in run])
+    images = [point.images[0] if point.images else None for point in run]
     return replace(
         run[0],
         ids=[point.ids[0] for point in run],
         features=like(run[0].features, values),
         labels=[point.labels[0] if point.labels else None for point in run],
+        images=images if any(images) else None,
     )

@@ -1,0 +1,96 @@
+"""The dashboard's page, and the calls that read a `Board`."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse
+
+from kspine.stream.gauges import RATE_SECONDS
+from kspine.stream.health import findings
+from kspine.stream.status import Board, Rejected, Status, Summary
+
+STATIC = Path(__file__).parent / "static"
+# Named here because Windows takes them from its registry, where scripts are often plain text.
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+REVALIDATE = {"Cache-Control": "no-cache"}
+LISTED = "stream", "points", "labels", "throughput", "accuracy", "accuracy_labels", "health"
+
+
+def static_files(folder: Path = STATIC, prefix: str = "/static") -> APIRouter:
+    """The scripts and styles that are in `folder` now. A request never becomes a path."""
+    routes = APIRouter(include_in_schema=False)
+    files = {
+        path.relative_to(folder).as_posix(): path
+        for path in folder.rglob("*")
+        if path.suffix in MEDIA_TYPES
+    }
+
+    @routes.get(prefix + "/{name:path}")
+    def static(name: str) -> FileResponse:
+        if name not in files:
+            raise HTTPException(404, "there is no such file")
+        kind = MEDIA_TYPES[files[name].suffix]
+        return FileResponse(files[name], media_type=kind, headers=REVALIDATE)
+
+    return routes
+
+
+def router(board: Board) -> APIRouter:
+    routes = APIRouter()
+    routes.include_router(static_files())
+
+    def found(name: str) -> Status:
+        if (status := board.status(name)) is None:
+            raise HTTPException(404, f"there is no stream named {name!r}")
+        return status
+
+    @routes.get("/", include_in_schema=False)
+    def page() -> FileResponse:
+        return FileResponse(STATIC / "index.html", media_type="text/html", headers=REVALIDATE)
+
+    @routes.get("/v1/streams")
+    def streams() -> Response:
+        """Every stream, with its counts and its health."""
+        rejects = board.rejects()
+        judged = (_judged(summary, rejects) for summary in board.streams())
+        return _json([{field: stream[field] for field in LISTED} for stream in judged])
+
+    @routes.get("/v1/streams/{name:path}/questions")
+    def questions(name: str, request: Request) -> Response:
+        """The points worth labelling next. Answer with their `features` and `"asked": true`."""
+        if unquote(request.scope["raw_path"].rpartition(b"/")[2]) != "questions":
+            return stream(f"{name}/questions")  # that slash was escaped, and is part of the name
+        return _json(found(name).questions)
+
+    @routes.get("/v1/streams/{name:path}")
+    def stream(name: str) -> Response:
+        """One stream: its counts, health, recent traffic, map and questions."""
+        return _json(_judged(found(name), board.rejects()))
+
+    # For the page, since a browser would resolve a stream named `..` in a path.
+    routes.get("/v1/stream", include_in_schema=False)(stream)
+
+    @routes.get("/v1/rejects")
+    def rejects() -> Response:
+        """The latest events that were refused, oldest first, with the reasons."""
+        return _json(list(board.rejects()))
+
+    return routes
+
+
+def _judged(stream: Summary, rejects: Sequence[Rejected]) -> dict[str, Any]:
+    """A stream as it is now, which may be long after a worker last spoke of it."""
+    now = time.time()
+    if now - (stream.last_point or 0) > 2 * RATE_SECONDS:
+        stream = msgspec.structs.replace(stream, throughput=0.0)
+    return msgspec.structs.asdict(stream) | {"now": now, "health": findings(stream, rejects, now)}
+
+
+def _json(value: object) -> Response:
+    headers = {"Cache-Control": "no-store"}
+    return Response(msgspec.json.encode(value), media_type="application/json", headers=headers)
