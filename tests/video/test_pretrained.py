@@ -61,7 +61,7 @@ def test_a_missing_file_is_named(folder, lost, message):
 
 def test_weights_are_whole_and_never_made_up(folder):
     configure(folder, num_hidden_layers=2)
-    with pytest.raises(InputError, match="lacks .* of its weights"):
+    with pytest.raises(InputError, match=r"lacks \d+ of its weights"):
         Pretrained(str(folder))
     (folder / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="cannot be loaded"):

@@ -108,7 +108,7 @@ def _load(name: str, folder: Path) -> tuple[Any, Any]:
         )
     if not any(folder.glob("model*.safetensors")):
         raise InputError(
-            f"{name} has no model.safetensors. Other kinds of weights can run code, and are not read"
+            f"{name} has no model.safetensors. Other weights can run code, and are not read"
         )
     safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     try:

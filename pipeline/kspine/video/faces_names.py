@@ -1,0 +1,166 @@
+"""Name faces, and call strangers unknown, after Kveton, Valko, Philipose and Huang.
+
+A `Labeler` must choose among the names it has, and a stranger who comes often is not novel to it.
+So tracks and named faces also form a graph, in which every track leaks to a sink. The harmonic
+solution is the chance that a walk from a track reaches a name before the sink. It is high for
+whoever is joined to a named face by a chain of likenesses, and low for strangers, however many.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from kspine import Labeler
+from kspine.graph.harmonic import harmonic_solution
+from kspine.graph.neighbours import SHARPNESS, nearest
+from kspine.graph.trees import Edges
+from kspine.jit import Doubles, Floats, Ints
+from kspine.model.table import Id, Label
+from kspine.video.faces import DIMENSIONS, REACH, Face
+
+UNKNOWN = "unknown"
+KNOWN = 0.5  # the least score that earns a name
+LOOKS = 6  # a track is known by this many of its faces, each unlike the others
+NEW_LOOK = REACH / 3
+NEIGHBOURS = 5
+SAME_TRACK = 1e4  # the weight that joins a named face to its track; the sink's is 1
+
+
+class Guess(NamedTuple):
+    """The likeliest name of a track, if any has been given, and its score from 0 to 1."""
+
+    name: Label | None = None
+    score: float = 0.0
+
+    def answer(self) -> tuple[Label, float]:
+        """The label and the confidence to report."""
+        if self.name is None or self.score < KNOWN:
+            return UNKNOWN, 1 - self.score
+        return self.name, self.score
+
+
+class _Named(NamedTuple):
+    name: Label
+    row: Floats
+    face: Face | None  # None in another clip
+
+
+class Recognizer:
+    """Names the faces of one source. `model` is one carried over, and learns these faces too.
+
+    An endless source sets a `limit` to the looks that are kept. The oldest tracks then go.
+    """
+
+    def __init__(self, clip: str, model: Labeler | None = None, limit: int | None = None) -> None:
+        self.model, self._clip, self._limit = model or Labeler(), clip, limit
+        self._looks: dict[int, list[Floats]] = {}
+        self._named: dict[Id, _Named] = {
+            node["point"]: _Named(node["label"], np.array(node["features"], np.float32), None)
+            for node in self.model.to_networkx().nodes.values()
+            if node["kind"] == "labelled"
+        }
+        self._likenesses: tuple[Ints, Ints, Doubles] | None = None
+        self._guesses: dict[int, Guess] | None = None
+        self._given: dict[int, list[tuple[int, Label]]] = {}  # frames and names, by track
+
+    def see(self, face: Face, row: Floats) -> None:
+        """Learn from a face without a name. Faces come in order."""
+        looks = self._looks[face.track] = self._looks.pop(face.track, [])  # now the latest
+        if len(looks) == LOOKS or any(np.square(row - look).sum() < NEW_LOOK for look in looks):
+            return
+        looks.append(row)
+        self.model.observe([self._id(face)], row[None])
+        self._likenesses = self._guesses = None
+        while self._limit and sum(map(len, self._looks.values())) > self._limit:
+            del self._looks[next(iter(self._looks))]
+
+    def teach(self, face: Face, row: Floats, name: Label | None) -> None:
+        """Name a face, and so its track. None withdraws the name."""
+        key = self._id(face)
+        self.model.teach([key], [name], features=row[None])
+        self._named.pop(key, None)
+        if name is not None:
+            self._named[key] = _Named(name, row, face)
+        self._guesses, self._given = None, {}
+        for named in self._named.values():
+            if named.face:
+                self._given.setdefault(named.face.track, []).append((named.face.frame, named.name))
+
+    def answer(self, face: Face) -> tuple[Label, float]:
+        """A face's label and confidence. In a named track, the name given nearest in time holds."""
+        if given := self._given.get(face.track):
+            return min(given, key=lambda pair: (abs(pair[0] - face.frame), pair[0]))[1], 1.0
+        return self.guess(face.track).answer()
+
+    def guess(self, track: int) -> Guess:
+        if self._guesses is None:
+            self._guesses = self._solve() if self._named and self._looks else {}
+        return self._guesses.get(track, Guess())
+
+    def wanted(self, tracks: Iterable[tuple[int, int]]) -> list[int]:
+        """Of tracks with their lengths, the unnamed ones. Long and doubtful ones come first."""
+        open_ = [(track, length) for track, length in tracks if track not in self._given]
+        open_.sort(key=lambda pair: -pair[1] * (1 - self.guess(pair[0]).score))
+        return [track for track, _ in open_]
+
+    def _id(self, face: Face) -> str:
+        return f"{self._clip}:{face.frame}:{face.number}"
+
+    def _solve(self) -> dict[int, Guess]:
+        tracks, named = sorted(self._looks), list(self._named.values())
+        counts = np.array([len(self._looks[track]) for track in tracks])
+        owners = np.repeat(np.arange(len(tracks), dtype=np.int32), counts)
+        looks = np.array([row for track in tracks for row in self._looks[track]], np.float32)
+        numbers = {name: n for n, name in enumerate(dict.fromkeys(one.name for one in named))}
+        classes = np.array([-1] * len(tracks) + [numbers[one.name] for one in named], np.int32)
+        edges = self._graph(tracks, looks, owners, named)
+        reached = harmonic_solution(edges, np.ones(edges.nodes), classes, 1.0)[: len(tracks)]
+
+        labels, confidence, _ = self.model.predict(looks, timeless=True)
+        votes = np.zeros_like(reached)
+        for owner, label, chance in zip(owners, labels, confidence, strict=True):
+            if label in numbers:
+                votes[owner, numbers[label]] += chance / counts[owner]
+        # The model is unsure of everything while names are few, so its doubt costs half at most.
+        scores = reached.clip(0, 1) * (1 + votes) / 2
+        names, best = list(numbers), scores.argmax(axis=1)
+        return {
+            track: Guess(names[best[node]], float(scores[node, best[node]]))
+            for node, track in enumerate(tracks)
+        }
+
+    def _graph(self, tracks: list[int], looks: Floats, owners: Ints, named: list[_Named]) -> Edges:
+        """The tracks, then the named faces. Two are as alike as their most alike looks."""
+        nodes = len(tracks) + len(named)
+        if self._likenesses is None:  # names do not change these, and they cost the most
+            self._likenesses = _links(looks, owners, looks, owners, NEIGHBOURS + LOOKS)
+        rows = np.array([one.row for one in named], np.float32).reshape(-1, DIMENSIONS)
+        places = np.arange(len(tracks), nodes, dtype=np.int32)
+        node_of = {track: node for node, track in enumerate(tracks)}
+        own = np.array([node_of.get(one.face.track, -1) if one.face else -1 for one in named])
+        parts = (
+            self._likenesses,
+            _links(looks, owners, rows, places, NEIGHBOURS),
+            (own[own >= 0], places[own >= 0], np.full((own >= 0).sum(), SAME_TRACK)),
+        )
+        tails, heads, weights = map(np.concatenate, zip(*parts, strict=True))
+        pairs = np.minimum(tails, heads).astype(np.int64) * nodes + np.maximum(tails, heads)
+        order = np.argsort(-weights)
+        kept = order[np.unique(pairs[order], return_index=True)[1]]
+        return Edges(nodes, tails[kept], heads[kept], weights[kept])
+
+
+def _links(
+    rows: Floats, tails: Ints, others: Floats, heads: Ints, count: int
+) -> tuple[Ints, Ints, Doubles]:
+    """Edges from each row's node to those of its nearest `others`. One of REACH weighs 1."""
+    found, distances = nearest(rows, others, count)
+    tails, heads = np.broadcast_to(tails[:, None], found.shape), heads[found]
+    apart = tails != heads
+    apart &= apart.cumsum(axis=1) <= NEIGHBOURS
+    return (
+        tails[apart],
+        heads[apart],
+        np.exp(SHARPNESS * (1 - distances[apart].astype(float) / REACH)),
+    )
