@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter
 from kspine.errors import InputError
 from kspine.jit import Floats
 
-VERSION = 1  # of the boxes and features, for caches and stored models
+FEATURES = "faces 1"  # the version of the boxes and features, for caches and stored models
 SIDE = 32  # of the grey crop that is described
 DIRECTIONS, CELL = 8, 4
 DIMENSIONS = DIRECTIONS * (SIDE // CELL) ** 2
