@@ -1,0 +1,194 @@
+"""FFmpeg's part: open an address, and turn its packets into upright pictures with true times."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+
+from kspine.errors import InputError
+from kspine.video.frame import Frame, Pixels
+
+MAX_PIXELS = 2**26  # in a frame: twice 8K
+MAX_STRETCH = 8  # a pixel's shape beyond this is a fault in the file
+_TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would film a text file
+
+
+class _Scalers(threading.local):
+    """Setting a scaler up costs more than using it, and one cannot be shared between threads."""
+
+    def __init__(self) -> None:
+        self.small, self.large = VideoReformatter(), VideoReformatter()
+
+
+_scalers = _Scalers()
+
+
+@dataclass(frozen=True, slots=True)
+class Pose:
+    """How stored pixels are to be shown."""
+
+    stretch: float = 1.0  # a pixel's width over its height
+    transposed: bool = False
+    across: int = 1  # -1 mirrors, after transposing
+    down: int = 1
+
+    @classmethod
+    def of(cls, stream: av.VideoStream, frame: av.VideoFrame) -> Self:
+        stretch = float(stream.sample_aspect_ratio or 1)
+        stretch = stretch if 1 / MAX_STRETCH <= stretch <= MAX_STRETCH else 1.0
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(stretch)
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        transposed = abs(b) > abs(a)
+        across, down = (c, b) if transposed else (a, d)
+        return cls(stretch, transposed, -1 if across < 0 else 1, -1 if down < 0 else 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """A `Picture` that is converted only at the sizes asked for."""
+
+    raw: av.VideoFrame
+    pose: Pose
+    # PyAV changes a frame's colour tags while it scales it, and puts them back.
+    _busy: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        width, height = max(1, round(self.raw.width * self.pose.stretch)), self.raw.height
+        return (height, width) if self.pose.transposed else (width, height)
+
+    def pixels(self, width: int, height: int) -> Pixels:
+        pose = self.pose
+        if pose.transposed:
+            width, height = height, width
+        scaler = _scalers.small if width * height < 2**13 else _scalers.large
+        with self._busy:
+            scaled = scaler.reformat(
+                self.raw, width, height, "rgb24", interpolation="AREA", threads=1
+            )
+        stored: Any = scaled.to_ndarray()
+        upright = stored.swapaxes(0, 1) if pose.transposed else stored
+        return np.ascontiguousarray(upright[:: pose.down, :: pose.across])
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """What FFmpeg is to open. Only `name` may be shown or stored: a URL can hold a password."""
+
+    name: str
+    target: str = field(repr=False)
+    options: dict[str, str]
+    format: str | None = None
+    timeout: float | None = None
+
+    def open(self) -> "Reader":
+        try:
+            container = av.open(
+                self.target,
+                "r",
+                self.format,
+                container_options=self.options,
+                metadata_errors="replace",
+                timeout=self.timeout,
+            )
+        except av.FFmpegError as error:  # its own text quotes the target
+            raise InputError(f"{self.name}: {reason(error)}") from None
+        for stream in sorted(container.streams.video, key=_rank):
+            cover = stream.disposition & Disposition.attached_pic
+            if stream.codec_context and not cover and container.format.name not in _TEXT_ART:
+                return Reader(self.name, container, stream)
+        container.close()
+        raise InputError(f"{self.name}: this holds no video that can be decoded")
+
+
+def _rank(stream: av.VideoStream) -> bool:
+    return not stream.disposition & Disposition.default
+
+
+def reason(error: av.FFmpegError) -> str:
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        return "this is not a video, or it is damaged or cut short before its first frame"
+    return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
+class Reader:
+    """An open video stream."""
+
+    def __init__(self, name: str, container: InputContainer, stream: av.VideoStream) -> None:
+        self.container, self.stream = container, stream
+        self.format = container.format.name
+        self.timed = not container.format.flags & Flags.no_timestamps.value
+        # These keep no display times, so FFmpeg makes some up. Packets are numbered in their place.
+        self.numbered = not self.timed or self.format == "avi"
+        self.origin = max(0, container.start_time or 0) / av.time_base  # what players call 0:00
+        self.damaged = 0  # packets and frames
+        self.packets = 0
+        self.failure: str | None = None  # why reading stopped before the end
+        self._slots: deque[int | None] = deque(maxlen=64)  # in AVI, the nth frame has the nth time
+        self._pose: Pose | None = None
+        if stream.width * stream.height > MAX_PIXELS:
+            self.close()
+            raise InputError(f"{name}: a frame has at most {MAX_PIXELS:,} pixels")
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+
+    def close(self) -> None:
+        self.container.close()
+
+    def demuxed(self) -> Iterator["av.Packet[Any]"]:
+        """The packets up to the end or the first that cannot be read."""
+        try:
+            for packet in self.container.demux(self.stream):
+                if packet.size:
+                    if self.numbered:
+                        self._slots.append(packet.dts)
+                        packet.pts = self.packets
+                    self.packets += 1
+                    yield packet
+        except av.FFmpegError as error:
+            self.failure = reason(error)
+
+    def pictures(self, packets: Iterable["av.Packet[Any]"] | None = None) -> Iterator[Decoded]:
+        """Every picture that can be decoded, in display order."""
+        for packet in self.demuxed() if packets is None else packets:
+            if packet.is_corrupt:
+                self.damaged += 1
+            yield from self._decode(packet)
+        yield from self._decode(None)
+
+    def _decode(self, packet: "av.Packet[Any] | None") -> Iterator[Decoded]:
+        try:
+            frames = self.stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            self.damaged += 1
+            return
+        for raw in frames:
+            self.damaged += raw.is_corrupt
+            self._pose = self._pose or Pose.of(self.stream, raw)
+            yield Decoded(raw, self._pose)
+
+    def frames(self) -> Iterator[Frame]:
+        """The pictures from the start, numbered and timed. Times never go back."""
+        tick, origin = float(self.stream.time_base or 0), self.origin
+        splices = self.container.format.flags & Flags.ts_discont.value
+        latest, duration = -1.0, 0.0
+        for number, picture in enumerate(self.pictures()):
+            stamp, time = picture.raw.pts, None
+            if self.numbered:
+                stamp = self._slots.popleft() if self.timed and self._slots else None
+            if stamp is not None:
+                if splices and stamp * tick - origin <= latest:  # recordings joined end to end
+                    origin = stamp * tick - latest - duration
+                time = max(0.0, round(stamp * tick - origin, 6))
+                time, latest = time if time >= latest else None, max(time, latest)
+            duration = (picture.raw.duration or 0) * tick if self.timed else 0.0
+            yield Frame(number, time, picture, duration)

@@ -1,0 +1,98 @@
+"""A clip's features: made while it is decoded, and cached by its content."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import xxhash
+
+from kspine.errors import SnapshotError
+from kspine.jit import Floats
+from kspine.model import snapshot
+from kspine.video import describe
+from kspine.video.clip import Clip, Index
+from kspine.video.frame import Frame, Pixels
+from kspine.video.places import cache_folder
+
+CACHE_BYTES = 2**31
+CACHE_FORMAT = 1  # also of how frames are numbered and shrunk
+BATCH_PIXELS = 2**19  # of thumbnails that are described in one call
+
+
+@dataclass(frozen=True, slots=True)
+class Describer:
+    name: str  # with its version: equal names mean equal features
+    width: int
+    height: int
+    describe: Callable[[Pixels], Floats]  # a row for each of a stack of RGB pictures of that size
+
+    def shrink(self, frame: Frame) -> Pixels:
+        return frame.picture.pixels(self.width, self.height)
+
+    def row(self, frame: Frame) -> Floats:
+        row: Floats = self.describe(self.shrink(frame)[np.newaxis])[0]
+        return row
+
+
+BUILT_IN = Describer(
+    f"built-in {describe.VERSION}", describe.WIDTH, describe.HEIGHT, describe.describe
+)
+
+
+def extract(
+    clip: Clip, describer: Describer = BUILT_IN, progress: Callable[[int], None] = lambda _: None
+) -> Floats:
+    """A row for each frame. `progress` hears how many are done. The clip then has its index."""
+    name = xxhash.xxh3_64_hexdigest(f"{CACHE_FORMAT} {describer.name}".encode())
+    path = cache_folder() / f"{clip.key}-{name}.kspine"
+    with suppress(OSError, SnapshotError):  # a missing or damaged entry is made again
+        entry = snapshot.restore(snapshot.read(path), _Entry)
+        if not hasattr(clip, "index"):
+            clip.index = entry.index
+        path.touch()
+        return entry.features
+    parts, done = [], 0
+    for part in _described(clip.frames(), describer):
+        parts.append(part)
+        progress(done := done + len(part))
+    features = np.concatenate(parts, dtype=np.float32)
+    del parts
+    with suppress(OSError):  # a full or read-only cache costs only time
+        _store(path, _Entry(features, clip.index))
+    return features
+
+
+class _Entry(msgspec.Struct):
+    features: np.ndarray
+    index: Index
+
+
+def _described(frames: Iterator[Frame], describer: Describer) -> Iterator[Floats]:
+    """Each batch is described on another thread, while the next is decoded."""
+    size = max(1, BATCH_PIXELS // (describer.width * describer.height))
+    with ThreadPoolExecutor(1) as pool:
+        running = None
+        while batch := list(map(describer.shrink, islice(frames, size))):
+            if running:
+                yield running.result()
+            running = pool.submit(describer.describe, np.stack(batch))
+        if running:
+            yield running.result()
+
+
+def _store(path: Path, entry: _Entry) -> None:
+    """Add an entry, in the place of those that have gone unused for longest."""
+    room = CACHE_BYTES - entry.features.nbytes
+    if room < 0:
+        return
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    others = [(one.stat(), one) for one in path.parent.iterdir()]
+    for status, other in sorted(others, key=lambda pair: -pair[0].st_mtime_ns):
+        if (room := room - status.st_size) < 0:
+            other.unlink(missing_ok=True)
+    snapshot.write(path, snapshot.flatten(entry))

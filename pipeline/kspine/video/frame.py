@@ -1,0 +1,46 @@
+"""One frame of any source, and its pixels the right way up."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Pixels = NDArray[np.uint8]  # height by width by RGB
+
+
+class Picture(Protocol):
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height as shown: upright, and in square pixels."""
+
+    def pixels(self, width: int, height: int) -> Pixels:
+        """The whole upright picture, stretched to this size."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    number: int  # from 0, in display order
+    time: float | None  # seconds from the start, if the source knows
+    picture: Picture
+    duration: float = 0.0  # seconds, or 0 if the source does not say
+
+    def pixels(self, longest: int | None = None) -> Pixels:
+        """The picture in its true shape, with no side over `longest`."""
+        width, height = self.picture.size
+        scale = min(1, longest / max(width, height)) if longest else 1
+        return self.picture.pixels(max(1, round(width * scale)), max(1, round(height * scale)))
+
+    def image(self, longest: int | None = None) -> "Image":
+        from PIL import Image
+
+        return Image.fromarray(self.pixels(longest))
+
+    def jpeg(self, longest: int | None = None) -> bytes:
+        from io import BytesIO
+
+        self.image(longest).save(file := BytesIO(), "JPEG", quality=80)
+        return file.getvalue()

@@ -1,0 +1,72 @@
+"""The `--state` folder: a model that carries over, what it was made with, and what it has had."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import filelock
+import msgspec
+
+from kspine import Labeler
+from kspine.errors import InputError, SnapshotError
+from kspine.model import snapshot
+from kspine.model.table import Label
+
+SNAPSHOT = "state.kspine"
+LOCK = "lock"
+
+Clips = dict[str, dict[int, Label]]
+
+
+@dataclass(slots=True)
+class State:
+    """With no folder, nothing is kept."""
+
+    features: str = ""  # the describer's name
+    folder: Path | None = None
+    model: Labeler | None = None
+    clips: Clips = field(default_factory=dict)  # those learnt, by key, with their frames' labels
+
+    @property
+    def trained(self) -> bool:
+        return bool(self.model and self.model.classes)
+
+    def save(self, model: snapshot.State | None = None) -> None:
+        """`model` is a copy already taken, of a model that another thread is using."""
+        if self.folder and self.model:
+            whole = {"features": self.features, "clips": self.clips}
+            snapshot.write(self.folder / SNAPSHOT, whole | {"model": model or self.model.state()})
+
+
+@contextmanager
+def carried(folder: Path | None, features: str) -> Iterator[State]:
+    """What `folder` holds, for this process alone. It must have been made with these features."""
+    state = State(features, folder)
+    if folder is None:
+        yield state
+        return
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: --state needs a folder, but this is a file")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another kspine process is using this state") from None
+    with lock:
+        if (path := folder / SNAPSHOT).exists():
+            saved = snapshot.read(path)
+            try:
+                made_with, state.clips = saved["features"], msgspec.convert(saved["clips"], Clips)
+                model = saved["model"]
+            except (KeyError, msgspec.ValidationError) as error:
+                raise SnapshotError(f"{path}: not a state of `kspine video`") from error
+            if made_with != features:
+                raise InputError(
+                    f"{folder}: this model was made with the features {made_with!r}, and cannot "
+                    f"take {features!r}. Use the same ones, or start a new --state"
+                )
+            state.model = Labeler.from_state(model)
+        for draft in folder.glob(f".{SNAPSHOT}.*.part"):  # left by a process that was killed
+            draft.unlink()
+        yield state
