@@ -7,38 +7,46 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kspine import Labeler
+from kspine.cli.listening import wait_until
+from kspine.cli.terminal import deferred_signals
+from kspine.server.app import build, serving
+from kspine.server.dashboard import static_files
 from kspine.server.listener import Listener
 from kspine.video.clip import Clip
 from kspine.video.live import Live
-from kspine.video.timeline import Follower, Timeline
+from kspine.video.player import Player, Subject
+from kspine.video.player_clips import ClipFrames
+from kspine.video.player_live import LiveFrames
+from kspine.video.player_routes import STATIC, Exports, router
+from kspine.video.state import State
+from kspine.video.work import LiveWork, Work
 
 
-def play_clip(clip: Clip, timeline: Timeline, listener: Listener) -> None:
+def play_clip(work: Work, listener: Listener) -> None:
     """Serve the player until Finish is pressed, or a signal comes. Write the outputs afterwards.
 
-    `timeline` has been taught the labels file and `saved.load_labels(clip)`, and may have no label
-    yet. Every change goes to `saved.save_labels` and to `timeline`.
+    It handles signals itself. `work` may have no label yet.
     """
-    raise NotImplementedError
+    play(ClipFrames(work), listener, {})
 
 
 @contextmanager
 def play_live(
-    live: Live, follower: Follower, listener: Listener, save: Callable[[], None]
-) -> Iterator["LiveFrames"]:
-    """Serve the player while the caller reads the source, and give what stands in for `follower`.
+    work: LiveWork, listener: Listener, kept: bool = True
+) -> Iterator[Callable[[], bool]]:
+    """Serve the player around the caller's loop over `work.steps`.
 
-    Call its `step(frame: Frame, row) -> (label, confidence)` in place of the follower's, and stop
-    when its `finished` is true. `save` stores `follower.model`; it is called after every label.
+    What it gives says whether Finish was pressed: make it part of `stopped`. `kept` is whether the
+    state has a folder; if not, the page says that labels will not last.
     """
-    raise NotImplementedError
+    subject = LiveFrames(work)
+    with playing(subject, listener, {}, kept):
+        yield lambda: subject.finished
 
 
 def label_faces(
     source: Clip | Live,
-    model: Labeler | None,
-    save: Callable[[Labeler], None],
+    state: State,
     *,
     labels: Path | None = None,
     output: Path | None = None,
@@ -47,9 +55,22 @@ def label_faces(
     listener: Listener | None = None,
 ) -> None:
     """All of `--faces`: find them, read their labels, run the player if there is a `listener`,
-    write the outputs (rows go to standard output by default), and print a summary.
+    write the outputs (rows go to standard output by default), save the state, print a summary.
 
-    The caller has checked the paths. `model` is one carried over, and `save` stores the new one.
-    Its features are `faces.FEATURES`, not those of whole frames.
+    The caller has checked the paths, and opened `state` with `carried(folder, faces.FEATURES)`.
     """
     raise NotImplementedError
+
+
+def play(subject: Subject, listener: Listener, exports: Exports) -> None:
+    with deferred_signals() as signals, playing(subject, listener, exports):
+        wait_until(lambda: signals or subject.finished)
+
+
+@contextmanager
+def playing(
+    subject: Subject, listener: Listener, exports: Exports, kept: bool = True
+) -> Iterator[None]:
+    own = router(Player(subject), exports, kept), static_files(STATIC, "/player/static")
+    with serving(build(listener, *own, static_files()), listener):
+        yield

@@ -78,6 +78,8 @@ class Recognizer:
     def teach(self, face: Face, row: Floats, name: Label | None) -> None:
         """Name a face, and so its track. None withdraws the name."""
         key = self._id(face)
+        if name is None and key not in self._named:
+            return
         self.model.teach([key], [name], features=row[None])
         self._named.pop(key, None)
         if name is not None:
@@ -103,6 +105,11 @@ class Recognizer:
         open_ = [(track, length) for track, length in tracks if track not in self._given]
         open_.sort(key=lambda pair: -pair[1] * (1 - self.guess(pair[0]).score))
         return [track for track, _ in open_]
+
+    def remembered(self, face: Face) -> Label | None:
+        """The name that a face has, if only from an earlier run of the model."""
+        named = self._named.get(self._id(face))
+        return named.name if named else None
 
     def _id(self, face: Face) -> str:
         return f"{self._clip}:{face.frame}:{face.number}"
