@@ -1,5 +1,54 @@
 """`kspine serve`."""
 
+import gc
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-def serve() -> None:
-    raise NotImplementedError
+from typer import Exit, Option
+
+from kspine.cli.connection import log_to_terminal
+from kspine.cli.groups import grouped
+from kspine.cli.listening import ListenOptions, wait_until
+from kspine.cli.model_options import ModelOptions
+from kspine.cli.terminal import deferred_signals, refusals
+
+if TYPE_CHECKING:
+    from kspine.model.options import Options
+
+
+@grouped
+def serve(
+    state: Annotated[
+        Path, Option(metavar="DIR", help="Keeps the models and the log. Made if it is absent.")
+    ],
+    listen: ListenOptions,
+    model: ModelOptions,
+    max_memory: Annotated[
+        int, Option(metavar="MIB", min=1, help="While the process is larger, no stream starts.")
+    ] = 4_096,
+) -> None:
+    """Label points over HTTP, with a live dashboard and no broker.
+
+    POST a JSON array to /v1/points or /v1/labels. The reply comes once the events are on disk.
+    """
+
+    def chosen(stored: "Options | None") -> "Options":
+        from msgspec.structs import asdict
+
+        from kspine import Labeler
+
+        return (model.resume(Labeler(**asdict(stored))) if stored else model).new_model().options
+
+    log_to_terminal()
+    with refusals(), listen.listener() as listener:
+        from kspine.server.api import application
+        from kspine.server.app import serving
+        from kspine.server.service import Service
+
+        with Service(state, chosen, max_memory * 2**20) as service, deferred_signals() as signals:
+            app = application(service, listener)
+            gc.freeze()  # or a full collection, of all that was imported, would stall a request
+            with serving(app, listener):
+                wait_until(lambda: signals or service.fault)
+    if service.fault:
+        raise Exit(1)

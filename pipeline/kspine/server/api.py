@@ -1,0 +1,87 @@
+"""The calls that take events."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from kspine.errors import InputError
+from kspine.server import bodies, dashboard
+from kspine.server.app import build
+from kspine.server.bodies import Reply, Unavailable, reply, split
+from kspine.server.listener import Listener
+from kspine.server.schema import Problem, described
+from kspine.stream.status import Board
+
+if TYPE_CHECKING:
+    from kspine.server.service import Service
+
+
+def application(service: "Service", listener: Listener) -> FastAPI:
+    """All of `kspine serve`."""
+    routes = APIRouter()
+    points = bodies.Point | bodies.PointBatch
+    answers = bodies.Prediction | bodies.PredictionBatch | bodies.Accepted
+
+    @routes.post("/v1/points", openapi_extra=_described(points, answers))
+    async def post_points(request: Request) -> Response:
+        """Predict points and learn from them. Labels can be among them."""
+
+        async def taken() -> Reply:
+            return await asyncio.wrap_future(service.submit(await request.body()))
+
+        return await _respond(taken())
+
+    routers = routes, labelling(service), dashboard.router(service)
+    return build(listener, *routers, metrics=service.metrics, fault=lambda: service.fault)
+
+
+def board_application(board: Board, listener: Listener) -> FastAPI:
+    """The dashboard of any deployment, and the call that takes its labels."""
+    return build(listener, labelling(board), dashboard.router(board))
+
+
+def labelling(board: Board) -> APIRouter:
+    """POST /v1/labels. A board that cannot store them raises `Unavailable`."""
+    routes = APIRouter()
+
+    def taught(body: bytes) -> Reply:
+        events = split(body)
+        return reply(events, board.teach(events), labels=True)
+
+    labels = bodies.Label | bodies.LabelBatch
+
+    @routes.post("/v1/labels", openapi_extra=_described(labels, bodies.Accepted))
+    async def post_labels(request: Request) -> Response:
+        """Teach, correct or withdraw labels."""
+        return await _respond(run_in_threadpool(taught, await request.body()))
+
+    return routes
+
+
+async def _respond(pending: Awaitable[Reply]) -> Response:
+    try:
+        done = await pending
+    except InputError as error:
+        raise HTTPException(400, str(error)) from error
+    except Unavailable as error:
+        raise HTTPException(error.status, str(error), {"Retry-After": "1"}) from error
+    status = 422 if done.rejected == done.events > 0 else 200
+    headers = {"Kspine-Rejected": str(done.rejected)}
+    return Response(done.body, status, headers, "application/json")
+
+
+def _described(event: Any, answer: Any) -> dict[str, Any]:
+    return described(
+        {
+            200: (list[answer | bodies.Rejected], "Durable. An item for each event, in order."),
+            400: (Problem, "The body is not a JSON array, or has too many events."),
+            413: (Problem, "The body is too large."),
+            422: (list[bodies.Rejected], "Every event was rejected."),
+            503: (Problem, "Not acknowledged: busy or stopping. Send it again."),
+            507: (Problem, "Not acknowledged: the disk is full or failing."),
+        },
+        list[event],
+    )

@@ -1,0 +1,211 @@
+"""`kspine serve` without its HTTP: durable streams that any thread can send events to.
+
+>>> from tempfile import TemporaryDirectory
+>>> with TemporaryDirectory() as folder, Service(Path(folder)) as service:
+...     service.submit(b'[{"id": "a", "features": [1, 2], "label": "cat"}]').result().rejected
+...     service.status("default").labels
+0
+1
+
+It is a `Board`, and `api.application(service, listener)` puts it on the web.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Condition, Event, Thread
+from typing import Self, TypeVar
+
+import psutil
+from prometheus_client import Counter, Gauge
+
+from kspine import Labeler
+from kspine.model.options import Options
+from kspine.server.bodies import Reply, Unavailable, reply, split
+from kspine.server.durable import Choice, Durable
+from kspine.server.store import Entry, Store
+from kspine.stream.events import Predictions, Reject
+from kspine.stream.monitor import Monitor
+from kspine.stream.status import Rejected, Status, Summary
+from kspine.stream.telemetry import Telemetry, registry
+from kspine.stream.warm import warm_up
+
+MAX_MEMORY = 4_096 * 2**20
+MAX_WAITING = 2**28  # bytes of requests; more are refused, for their senders to try again
+WATCH_SECONDS, RETRY_SECONDS = 0.1, 10.0  # between looks for a due checkpoint; after a failed one
+
+View = TypeVar("View")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Request:
+    body: bytes
+    labels: bool
+    arrived: float
+    events: list[bytes]
+    future: Future[Reply] = field(default_factory=Future)
+
+
+class Service:
+    """One thread logs and applies the requests, in order, and another takes the checkpoints."""
+
+    def __init__(
+        self,
+        folder: Path,
+        choose: Choice = lambda stored: stored or Options(),
+        max_memory: int = MAX_MEMORY,
+    ) -> None:
+        with ExitStack() as stack:
+            self._store = Store(folder)
+            stack.callback(self._store.close)
+            self._durable = durable = Durable(self._store, choose)
+            warm_up(durable.options)
+            stack.pop_all()
+        self.fault: str | None = None  # once set, nothing more is taken
+        self._monitor, self._process, self._max_memory = Monitor(), psutil.Process(), max_memory
+        self._waiting: deque[_Request] = deque()
+        self._waiting_bytes, self._arrival, self._stopping = 0, Condition(), Event()
+        self.metrics = registry(Telemetry(self._monitor, lambda: durable.streams, durable.lock))
+        self._failures = Counter(
+            "kspine_write_failures", "Failed writes to the state folder.", registry=self.metrics
+        )
+        Gauge(
+            "kspine_memory_limit_bytes", "Beyond this, no stream starts.", registry=self.metrics
+        ).set(max_memory)
+        self._threads = [Thread(target=job, daemon=True) for job in (self._work, self._keep)]
+        for thread in self._threads:
+            thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Answer what is waiting, and leave nothing to replay."""
+        with self._arrival:
+            self._stopping.set()
+            self._arrival.notify()
+        for thread in self._threads:
+            thread.join()
+        try:
+            if self._durable.unsaved:
+                self._durable.checkpoint()
+            self._store.shrink()
+        finally:
+            self._store.close()
+
+    def submit(self, body: bytes, *, labels: bool = False) -> Future[Reply]:
+        """Take a JSON array of events, or raise `InputError` if it is not one.
+
+        The result comes once they are on disk and learnt, or is the error `Unavailable`.
+        """
+        request = _Request(body, labels, time.perf_counter(), split(body))
+        request.future.set_running_or_notify_cancel()  # it goes through, whoever still waits
+        with self._arrival:
+            if self.fault or self._stopping.is_set():
+                request.future.set_exception(Unavailable(503, "the server is stopping"))
+            elif self._waiting_bytes > MAX_WAITING:
+                request.future.set_exception(Unavailable(503, "too many requests are waiting"))
+            else:
+                self._waiting.append(request)
+                self._waiting_bytes += len(body)
+                self._arrival.notify()
+        return request.future
+
+    def teach(self, messages: Sequence[bytes]) -> Sequence[Reject]:
+        return self.submit(b"[%b]" % b",".join(messages), labels=True).result().rejects
+
+    def streams(self) -> Sequence[Summary]:
+        with self._durable.lock:
+            names = sorted(self._durable.streams)
+        return [summary for name in names if (summary := self._seen(name, self._monitor.summary))]
+
+    def status(self, stream: str) -> Status | None:
+        return self._seen(stream, self._monitor.status)
+
+    def rejects(self) -> Sequence[Rejected]:
+        return list(self._monitor.rejects.copy())
+
+    def _seen(self, name: str, look: Callable[[str, Labeler], View]) -> View | None:
+        with self._durable.lock:
+            if name not in self._durable.streams:
+                return None
+            self._monitor.set_lag(name, self._lag())
+            return look(name, self._durable.streams[name].model)
+
+    def _lag(self) -> int:
+        return sum(len(request.events) for request in self._waiting.copy())
+
+    def _work(self) -> None:
+        while True:
+            with self._arrival:
+                self._arrival.wait_for(lambda: self._waiting or self._stopping.is_set())
+                group, self._waiting_bytes = list(self._waiting), 0
+                self._waiting.clear()
+            if not group:
+                return
+            try:
+                self._commit(group)
+            except Exception as error:
+                log.exception("the models could not be recovered")
+                self.fault = f"the models could not be recovered: {error}"
+            for request in group:
+                if not request.future.done():
+                    reason = "a fault in kspine; the request was not taken. See the server's log"
+                    request.future.set_exception(Unavailable(500, reason))
+
+    def _commit(self, group: list[_Request]) -> None:
+        """One flush serves all the requests that came during the one before."""
+        durable, crowded = self._durable, self._process.memory_info().rss > self._max_memory
+        if self.fault:
+            return
+        entries = [
+            Entry(position, request.labels, crowded, request.body)
+            for position, request in enumerate(group, durable.position + 1)
+        ]
+        try:
+            self._store.append(entries)
+        except OSError as error:
+            self._failures.inc()
+            for request in group:
+                reason = f"the request could not be stored: {error.strerror}"
+                request.future.set_exception(Unavailable(507, reason))
+            return
+        for done, (entry, request) in enumerate(zip(entries, group, strict=True), 1):
+            with durable.lock:
+                try:
+                    results = durable.apply(entry, request.events)
+                except Exception:  # in the log, it would stop every later start as well
+                    log.exception("a request failed, and is taken back")
+                    durable.retract(entry)
+                    break
+                self._record(request, results)
+            request.future.set_result(reply(request.events, results, request.labels))
+        if rest := group[done:]:
+            self._commit(rest)
+
+    def _record(self, request: _Request, results: list[Predictions | Reject]) -> None:
+        latency, lag = time.perf_counter() - request.arrived, self._lag()
+        call = "/v1/labels" if request.labels else "/v1/points"
+        for result in results:
+            if isinstance(result, Reject):
+                self._monitor.record(replace(result, place=f"{call}, index {result.place}"))
+            else:
+                self._monitor.set_lag(result.stream, lag)
+                self._monitor.record(result, latency)
+
+    def _keep(self) -> None:
+        while not self._stopping.wait(WATCH_SECONDS):
+            try:
+                if self._durable.due:
+                    self._durable.checkpoint()
+            except OSError as error:
+                self._failures.inc()
+                log.warning("no snapshot was taken, so the log is kept: %s", error)
+                self._stopping.wait(RETRY_SECONDS)
