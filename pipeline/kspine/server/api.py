@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 def application(service: "Service", listener: Listener) -> FastAPI:
     """All of `kspine serve`."""
     routes = APIRouter()
-    points = bodies.Point | bodies.PointBatch
-    answers = bodies.Prediction | bodies.PredictionBatch | bodies.Accepted
+    points = [bodies.Point, bodies.PointBatch, bodies.Label, bodies.LabelBatch]
+    answers = [bodies.Prediction, bodies.PredictionBatch, bodies.Accepted]
 
     @routes.post("/v1/points", openapi_extra=_described(points, answers))
     async def post_points(request: Request) -> Response:
@@ -51,9 +51,9 @@ def labelling(board: Board) -> APIRouter:
         events = split(body)
         return reply(events, board.teach(events), labels=True)
 
-    labels = bodies.Label | bodies.LabelBatch
+    labels = [bodies.Label, bodies.LabelBatch]
 
-    @routes.post("/v1/labels", openapi_extra=_described(labels, bodies.Accepted))
+    @routes.post("/v1/labels", openapi_extra=_described(labels, [bodies.Accepted]))
     async def post_labels(request: Request) -> Response:
         """Teach, correct or withdraw labels."""
         return await _respond(run_in_threadpool(taught, await request.body()))
@@ -73,15 +73,15 @@ async def _respond(pending: Awaitable[Reply]) -> Response:
     return Response(done.body, status, headers, "application/json")
 
 
-def _described(event: Any, answer: Any) -> dict[str, Any]:
+def _described(events: list[Any], answers: list[Any]) -> dict[str, Any]:
     return described(
         {
-            200: (list[answer | bodies.Rejected], "Durable. An item for each event, in order."),
+            200: ([*answers, bodies.Refused], "Durable. An item for each event, in order."),
             400: (Problem, "The body is not a JSON array, or has too many events."),
             413: (Problem, "The body is too large."),
-            422: (list[bodies.Rejected], "Every event was rejected."),
+            422: (list[bodies.Refused], "Every event was rejected."),
             503: (Problem, "Not acknowledged: busy or stopping. Send it again."),
             507: (Problem, "Not acknowledged: the disk is full or failing."),
         },
-        list[event],
+        events,
     )

@@ -90,7 +90,7 @@ class Accepted(msgspec.Struct):
     accepted: bool
 
 
-class Rejected(msgspec.Struct):
+class Refused(msgspec.Struct):
     """In the place of a bad event. `index` counts from 0."""
 
     index: int
@@ -156,8 +156,8 @@ def reply(events: Sequence[bytes], results: Iterable[Predictions | Reject], labe
         only_points, answers, lines = len(lines) + len(reasons) == len(events), iter(lines), []
         for index, event in enumerate(events):
             if index in reasons:
-                rejected = Rejected(index, "\n".join(reasons[index]), _id(event))
-                lines.append(msgspec.json.encode(rejected))
+                refused = Refused(index, "\n".join(reasons[index]), _id(event))
+                lines.append(msgspec.json.encode(refused))
             elif labels or (not only_points and isinstance(decode(event), Labels)):
                 lines.append(_ACCEPTED)
             else:

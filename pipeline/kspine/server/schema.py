@@ -14,16 +14,26 @@ class Problem(msgspec.Struct):
 
 
 def described(answers: dict[int, tuple[Any, str]], body: Any = None) -> dict[str, Any]:
-    """A route's `openapi_extra`: the type and meaning of each status, and the type of its body."""
-    kinds = [kind for kind, _ in answers.values()] + [body]
-    (*schemas, taken), components = msgspec.json.schema_components(
-        kinds, ref_template="#/components/schemas/{name}"
-    )
+    """A route's `openapi_extra`: the type and meaning of each status, and the type of its body.
+
+    A list of types is an array of any of them, since msgspec takes no union of untagged structs.
+    """
+    components: dict[str, Any] = {}
+
+    def content(kind: Any) -> dict[str, Any]:
+        schemas, named = msgspec.json.schema_components(
+            kind if isinstance(kind, list) else [kind], ref_template="#/components/schemas/{name}"
+        )
+        components.update(named)
+        array = {"type": "array", "items": {"anyOf": list(schemas)}}
+        schema = array if isinstance(kind, list) else schemas[0]
+        return {"content": {"application/json": {"schema": schema}}}
+
     responses = {
-        str(status): {"description": meaning, **_json(schema)}
-        for (status, (_, meaning)), schema in zip(answers.items(), schemas, strict=True)
+        str(status): {"description": meaning, **content(kind)}
+        for status, (kind, meaning) in answers.items()
     }
-    request = {"requestBody": {"required": True, **_json(taken)}} if body else {}
+    request = {"requestBody": {"required": True, **content(body)}} if body else {}
     return {"responses": responses, COMPONENTS: components, **request}
 
 
@@ -37,7 +47,3 @@ def hoisted(document: dict[str, Any], token: bool) -> dict[str, Any]:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
     return document
-
-
-def _json(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"content": {"application/json": {"schema": schema}}}

@@ -177,18 +177,18 @@ class Service:
                 reason = f"the request could not be stored: {error.strerror}"
                 request.future.set_exception(Unavailable(507, reason))
             return
-        for done, (entry, request) in enumerate(zip(entries, group, strict=True), 1):
+        for entry, request in zip(entries, group, strict=True):
             with durable.lock:
                 try:
                     results = durable.apply(entry, request.events)
                 except Exception:  # in the log, it would stop every later start as well
                     log.exception("a request failed, and is taken back")
                     durable.retract(entry)
-                    break
+                    if rest := group[entry.position - entries[0].position + 1 :]:
+                        self._commit(rest)
+                    return
                 self._record(request, results)
             request.future.set_result(reply(request.events, results, request.labels))
-        if rest := group[done:]:
-            self._commit(rest)
 
     def _record(self, request: _Request, results: list[Predictions | Reject]) -> None:
         latency, lag = time.perf_counter() - request.arrived, self._lag()
