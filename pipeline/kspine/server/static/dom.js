@@ -1,0 +1,27 @@
+// Elements are built here and never from HTML, so that users' text stays text.
+
+export const $ = (id) => document.getElementById(id);
+
+const present = (children) => children.flat(2).filter((child) => child || child === 0);
+
+/** An element. An attribute whose value is a function listens to the event of that name. */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+/** Set an element's children. Those that are unchanged stay, with their focus and selection. */
+export function fill(element, ...children) {
+  const wanted = [...h("div", {}, ...children).childNodes];
+  const old = [...element.childNodes];
+  wanted.forEach((node, at) => {
+    if (!old[at]) element.append(node);
+    else if (!old[at].isEqualNode(node)) old[at].replaceWith(node);
+  });
+  for (const node of old.slice(wanted.length)) node.remove();
+}

@@ -1,0 +1,147 @@
+// The quantized graph: centres sized by multiplicity, coloured by label, and joined by a spine.
+
+import { sum } from "./charts.js";
+import { $, fill, h } from "./dom.js";
+import { counted, percent } from "./format.js";
+import { classColour, named, trace } from "./palette.js";
+import { colour, faded } from "./theme.js";
+
+const MARGIN = 26;
+const INK = 0.085; // the share of the canvas that the centres cover
+const MOST_STRETCH = 2; // of one axis against the other
+const NAMES = 16;
+const NAME_LENGTH = 18;
+
+const canvas = $("map");
+const context = canvas.getContext("2d");
+let scene = { map: null };
+let centres = [];
+
+/** Returns a function from the map's coordinates to the canvas's. */
+function fitted(map, width, height) {
+  const [across, down] = [[map.x, width], [map.y, height]].map(([values, room]) => {
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    return { middle: (low + high) / 2, room, scale: (room - 2 * MARGIN) / (high - low || 1) };
+  });
+  const most = MOST_STRETCH * Math.min(across.scale, down.scale);
+  const along = ({ middle, room, scale }, at) => room / 2 + (at - middle) * Math.min(scale, most);
+  return (x, y) => ({ x: along(across, x), y: along(down, y) });
+}
+
+function stroke(style, width) {
+  [context.strokeStyle, context.lineWidth] = [style, width];
+  context.stroke();
+}
+
+function drawSpine(reach) {
+  centres.slice(1).forEach((to, at) => {
+    const from = centres[at];
+    const leap = Math.hypot(to.x - from.x, to.y - from.y) > reach; // where the walk doubles back
+    context.beginPath();
+    context.moveTo(from.x, from.y);
+    context.lineTo(to.x, to.y);
+    stroke(faded(colour("muted"), leap ? 0.16 : 0.55), 1);
+  });
+}
+
+function drawCentre({ x, y, radius, number, confidence, taught }) {
+  trace(context, number, x, y, radius);
+  context.fillStyle = colour("card");
+  context.fill();
+  context.fillStyle = faded(classColour(number), 0.25 + 0.75 * confidence);
+  context.fill();
+  if (taught) stroke(colour("text"), 1.75);
+  else stroke(number < 0 ? colour("muted") : classColour(number), 0.75);
+}
+
+/** Write each large class's name where it is thickest, so that colour is never the only sign. */
+function drawNames(reach, width) {
+  const groups = [...Map.groupBy(centres, (centre) => centre.number)].filter(([n]) => n >= 0);
+  const taken = [];
+  context.font = `600 13px ${getComputedStyle(canvas).fontFamily}`;
+  [context.textAlign, context.textBaseline] = ["center", "middle"];
+  for (const [number, group] of groups.sort((a, b) => b[1].length - a[1].length).slice(0, NAMES)) {
+    const near = (at) => group.filter(({ x, y }) => Math.hypot(x - at.x, y - at.y) < reach);
+    const heart = group.map(near).reduce((a, b) => (b.length > a.length ? b : a));
+    const letters = [...scene.nameOf(number)];
+    const name = letters.slice(0, NAME_LENGTH).join("") + (letters[NAME_LENGTH] ? "…" : "");
+    const half = Math.max(context.measureText(name).width / 2 + 6, 11);
+    const x = Math.min(Math.max(sum(heart, (c) => c.x) / heart.length, half), width - half);
+    const y = sum(heart, (c) => c.y) / heart.length;
+    if (taken.some((o) => Math.abs(o.x - x) < o.half + half && Math.abs(o.y - y) < 22)) continue;
+    taken.push({ x, y, half });
+    context.beginPath();
+    context.roundRect(x - half, y - 11, 2 * half, 22, 6);
+    context.fillStyle = faded(colour("card"), 0.92);
+    context.fill();
+    stroke(classColour(number), 1.5);
+    context.fillStyle = colour("text");
+    context.fillText(name, x, y + 1);
+  }
+}
+
+function drawTarget({ x, y }) {
+  context.beginPath();
+  context.arc(x, y, 13, 0, 2 * Math.PI);
+  for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) {
+    context.moveTo(x + 13 * dx, y + 13 * dy);
+    context.lineTo(x + 21 * dx, y + 21 * dy);
+  }
+  stroke(colour("card"), 6);
+  stroke(colour("text"), 2);
+}
+
+function draw() {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const { map, target } = scene;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  context.scale(devicePixelRatio, devicePixelRatio);
+  centres = [];
+  if (!map || !width) return;
+  const place = fitted(map, width, height);
+  const unit = (INK * width * height) / Math.PI / sum(map.sizes, Number);
+  centres = map.sizes.map((size, at) => ({
+    ...place(map.x[at], map.y[at]),
+    size,
+    radius: Math.min(Math.max(Math.sqrt(size * Math.min(unit, 60)), 2.2), 20),
+    number: map.classes[at],
+    confidence: map.confidence[at],
+    taught: map.taught[at],
+  }));
+  const reach = Math.hypot(width, height) / 12;
+  drawSpine(reach);
+  centres.toSorted((a, b) => !!a.taught - !!b.taught || b.size - a.size).forEach(drawCentre);
+  drawNames(reach, width);
+  if (target) drawTarget(place(...target));
+}
+
+function point({ offsetX, offsetY }) {
+  const gap = ({ x, y, radius }) => Math.hypot(x - offsetX, y - offsetY) - radius;
+  const centre = centres.filter((one) => gap(one) < 6).sort((a, b) => gap(a) - gap(b))[0];
+  const tip = $("map-tip");
+  tip.hidden = !centre;
+  if (!centre) return;
+  const facts = [
+    counted(Math.round(centre.size), "point"),
+    centre.number >= 0 && `${percent(centre.confidence)} of the vote`,
+    centre.taught && counted(centre.taught, "label"),
+  ];
+  const line = h("p", { class: "muted" }, facts.filter(Boolean).join(" · "));
+  fill(tip, named(centre.number, scene.nameOf(centre.number)), line);
+  tip.style.left = `${Math.max(0, Math.min(offsetX + 12, canvas.clientWidth - tip.offsetWidth))}px`;
+  tip.style.top = `${offsetY + 16}px`;
+}
+
+new ResizeObserver(draw).observe(canvas);
+canvas.addEventListener("pointermove", point);
+canvas.addEventListener("pointerleave", () => ($("map-tip").hidden = true));
+
+/** `target` is where the current question lies, if there is one. */
+export function showMap({ map }, nameOf, target) {
+  scene = { map, nameOf, target };
+  const groups = [...Map.groupBy(map?.classes ?? [], Number)].sort((a, b) => a[0] - b[0]);
+  const parts = groups.slice(0, NAMES).map(([n, group]) => `${nameOf(n)}: ${group.length}`);
+  canvas.ariaLabel = `Map of the centres. In each class: ${parts.join(", ")}`;
+  $("map-empty").hidden = Boolean(map);
+  draw();
+}
