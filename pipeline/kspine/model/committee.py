@@ -8,6 +8,7 @@ from kspine.graph.neighbours import SHARPNESS, neighbour_graph, panel_of, put, s
 from kspine.graph.search import Marks, beside, mark, nearer, unmarked
 from kspine.graph.trees import draw_spines
 from kspine.jit import Floats, Ints, inner, integer, kernel
+from kspine.model.succession import succession_graph
 
 DEGREE = 8  # neighbours of a vertex in the graph
 VOTERS = 8  # vertices that vote on a point
@@ -40,14 +41,16 @@ class Committee(NamedTuple):
 
 
 def convene(
-    points: Floats, classes: Ints, count: int, spare: int, rng: np.random.Generator
+    points: Floats, classes: Ints, trail: Floats, count: int, spare: int, rng: np.random.Generator
 ) -> tuple[Committee, Floats]:
     """Draw `count` spines through `points`, the last of which have `classes`.
 
-    There is room for `spare` more labels. Also returns each point's squared distance to the
-    nearest other.
+    There is room for `spare` more labels. A `trail` of frames, if any, shapes the graph. Also
+    returns each point's squared distance to the nearest other.
     """
     edges, distances = neighbour_graph(points, DEGREE)
+    if len(trail):
+        edges = succession_graph(points, trail)
     spines, room = draw_spines(edges, count, rng), len(points) + spare
     committee = Committee(
         panel_of(points, room),

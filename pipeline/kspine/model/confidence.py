@@ -21,6 +21,7 @@ def usual_gap(cells: Cells, sample: Floats) -> float:
     spacings = (
         quantile(nearest(points[:: 1 + len(points) // 256].copy(), points, 2)[1][:, -1], 0.95)
         for points in (centres, sample)
+        if len(points)
     )
     return NOVELTY**2 * max(spacings)
 

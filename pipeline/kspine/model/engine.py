@@ -32,6 +32,7 @@ PREDICTORS: dict[str, type[Predictor]] = {
 OUT_OF_RANGE = 1.25  # a feature's code spans 1 over the rows that the space was fitted to
 SPARE_STEP = 15  # one row of the sample in this many tests the space instead of shaping it
 FITTED_LABELS = 512
+TRAIL = 2_048  # the latest frames of a video, which are joined in their order
 CONTEXT = 48  # a point's context is the fading mean of about this many points, up to itself
 
 
@@ -56,11 +57,12 @@ class Engine(msgspec.Struct):
     flags: list[int] = []  # the columns that each stand for one value of a category
     usual_loss: float = 0.0  # the squared distance between a point and what its code says
     usual_gap: float = 0.0  # the squared distance between a point and the centres
+    trail: int = TRAIL  # or all the points of a preview
 
     @classmethod
     def start(cls, options: Options, row: Doubles) -> Self:
         """An engine that has seen nothing, in a space fitted to the first row that it will see."""
-        space = fit_space(row)
+        space = fit_space(row, one_unit=options.video)
         context = np.zeros((1, space.dimensions), np.float32)
         cells, departed = (
             cells_from(options.k, options.growth, context[:0], np.zeros(0, CELL)) for _ in range(2)
@@ -109,8 +111,15 @@ class Engine(msgspec.Struct):
         )
         return codes, contexts, far
 
-    def teach(self, point: Point, taught: int, asked: bool) -> None:
-        predictor, history, schedule = self.ready(), self.history, self.schedule
+    def preview(self, rows: Doubles) -> None:
+        """Start an epoch that suits these rows, and lasts at least until they have come."""
+        self._refit(rows[:: 1 + len(rows) // (2 * SAMPLE)])
+        self.schedule.fitted_at += len(rows)
+        self.trail, self.stale = max(len(rows), TRAIL), True
+
+    def teach(self, point: Point, taught: int, asked: bool, timeless: bool) -> None:
+        predictor = None if timeless else self.ready()
+        history, schedule = self.history, self.schedule
         code, lost = encoded(history.space, point.row)
         context = code
         if point.number == history.points - 1:
@@ -119,6 +128,10 @@ class Engine(msgspec.Struct):
             context = history.context(point.number)
         self.class_count = max(self.class_count, taught + 1)
         self.memory.add(point, taught, asked, code, context)
+        if timeless:
+            self.memory.trim(self.class_count)
+            self.stale = True
+            return
         misfit = bool(
             lost[0] > self.usual_loss
             if history.space.basis.size
@@ -133,7 +146,11 @@ class Engine(msgspec.Struct):
             self._refit()
         if self.memory.trim(self.class_count) or predictor.full or refit:
             self._rebuild()
-        elif predictor.outdated or schedule.labels_have_grown(len(predictor.counting), asked):
+        elif (
+            predictor.outdated
+            or self.options.video  # its labels are few, and each is a key press that should show
+            or schedule.labels_have_grown(len(predictor.counting), asked)
+        ):
             if not schedule.pay(predictor.vertices):
                 return
             if 1.25 * schedule.fitted_at < history.points <= SAMPLE:
@@ -165,6 +182,7 @@ class Engine(msgspec.Struct):
         return Ground(
             cells=self.cells,
             sample=codes[np.sort(distinct)],
+            trail=history.latest(self.trail * self.options.video),
             labelled=memory.codes[slots].reshape(-1, width),
             contexts=memory.contexts[slots].reshape(-1, width),
             classes=facts["taught"].copy(),
@@ -188,7 +206,7 @@ class Engine(msgspec.Struct):
         ):
             self._rebuild()
 
-    def _refit(self) -> None:
+    def _refit(self, coming: Doubles | None = None) -> None:
         """Start an epoch: fit a space to the sample, and carry everything over into it.
 
         The quantizer starts again from R = 0, without the cells that the stream has left, so an
@@ -196,15 +214,21 @@ class Engine(msgspec.Struct):
         """
         history, memory = self.history, self.memory
         (rows, numbers), old = history.sample(), history.space
+        if coming is not None:
+            rows = np.concatenate([resized(rows, len(rows), coming.shape[1], fill=np.nan), coming])
         spare = np.arange(len(rows)) % SPARE_STEP == SPARE_STEP - 1
         # Labelled points keep a class in view when the sample has moved on.
         unsampled = np.flatnonzero(~np.isin(memory.facts["number"][: memory.size], numbers))
         labelled = memory.rows[unsampled[:: 1 + len(unsampled) // FITTED_LABELS]]
         labelled = resized(labelled, len(labelled), rows.shape[1], fill=np.nan)
         space = fit_space(
-            np.concatenate([rows[spare], rows[~spare], labelled]), spare.sum(), self.flags
+            np.concatenate([rows[spare], rows[~spare], labelled]),
+            spare.sum(),
+            self.flags,
+            one_unit=self.options.video,
         )
-        codes, lost = encoded(space, rows)
+        shown, lost = encoded(space, rows)
+        codes = shown[: len(numbers)]
 
         k, growth, facts = self.options.k, self.options.growth, self.cells.facts[: self.cells.size]
         if history.points <= SAMPLE:
@@ -219,11 +243,12 @@ class Engine(msgspec.Struct):
         alive = facts["last"] >= history.points - LONGEST_EPOCH
         self.cells = cells_from(k, growth, seeds[alive], facts[alive])
         self.departed = cells_from(k, growth, seeds[~alive], facts[~alive])
-        self.usual_loss, self.usual_gap = usual_loss(lost[spare]), usual_gap(self.cells, codes)
+        self.usual_loss, self.usual_gap = usual_loss(lost[spare]), usual_gap(self.cells, shown)
         self.context = recoded(old, space, self.context)
         memory.recode(old, space)
         history.begin_epoch(space, codes)
         self.schedule.note_refit(history.points)
+        self.trail = TRAIL
 
     def _from_departed(self, codes: Floats, far: Floats) -> Floats:
         nothing = no_ballot(len(codes))

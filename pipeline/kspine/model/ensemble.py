@@ -83,9 +83,9 @@ class Ensemble(msgspec.Struct, tag="spines"):
         frame = fit_frame(learn_metric(codes, classes), ground.sample, most)
         vertices = np.concatenate([means, ground.sample, codes])
         points, room = placed(frame, vertices), len(vertices) + spare
-        committee, steps = convene(
-            points, classes, ASKING_SPINES if ground.asking else SPINES, spare, ground.rng
-        )
+        spines = ASKING_SPINES if ground.asking else SPINES
+        trail = placed(frame, ground.trail)
+        committee, steps = convene(points, classes, trail, spines, spare, ground.rng)
         cell_of = nearest(vertices, means, 1)[0][:, 0]
         contexts, numbers = placed(frame, ground.contexts[counting]), ground.numbers[counting]
         support = np.bincount(classes, minlength=ground.class_count).astype(np.int32)

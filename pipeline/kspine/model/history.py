@@ -7,7 +7,7 @@ import numpy as np
 
 from kspine.arrays import resized, room_for
 from kspine.jit import Doubles, Floats, Ints, Longs, inner
-from kspine.model.space import Space, decoded, recoded
+from kspine.model.space import Space, decoded, encoded, recoded
 
 # Shelf s of the sample takes one point in 2 ** (s + 1), so each reaches twice as far back as the
 # last. The sample holds all of the stream's first points, and after that always the latest.
@@ -109,6 +109,15 @@ class History(msgspec.Struct):
                 )
                 rows[chosen[among], :width] = found
         return rows
+
+    def latest(self, count: int) -> Floats:
+        """The codes of up to `count` of the latest points, in order, in the current space."""
+        numbers = np.arange(max(self.points - min(count, self.window), 0), self.points)
+        slots = numbers % self.window
+        codes = self.codes.codes[slots, : self.space.dimensions]
+        if (older := self.codes.epochs[slots] != self.epoch).any():
+            codes[older] = encoded(self.space, self.recalled(numbers[older]))[0]
+        return codes
 
     def context(self, number: int) -> Floats:
         """The context of a point of the window, as a row of one in the current space."""

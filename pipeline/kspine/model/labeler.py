@@ -61,8 +61,9 @@ class Labeler:
         window: int = DEFAULT.window,
         min_confidence: float = DEFAULT.min_confidence,
         seed: int = DEFAULT.seed,
+        video: bool = DEFAULT.video,
     ) -> None:
-        options = Options(predictor, k, growth, window, min_confidence, seed)
+        options = Options(predictor, k, growth, window, min_confidence, seed, bool(video))
         self._ledger = Ledger(options, Window(window))
 
     def observe(self, ids: Any, X: Any, labels: Any = None) -> Predictions:
@@ -83,6 +84,14 @@ class Labeler:
         ledger.take_columns(columns)
         return self._joined(ledger.observe(ids, keys, rows, carried))
 
+    def preview(self, X: Any) -> None:
+        """Fit the feature space to the rows that `observe` will get next, such as a whole clip."""
+        ledger = self._ledger
+        rows, columns = checked_rows(X, ledger.columns)
+        if len(rows):
+            ledger.take_columns(columns)
+            ledger.started(rows).preview(rows)
+
     def predict(self, X: Any, *, timeless: bool = False) -> Predictions:
         """Predict each row as if it came next, and change nothing.
 
@@ -90,9 +99,9 @@ class Labeler:
         """
         return self._joined([answers[:3] for answers in self._answers(X, timeless)])
 
-    def predict_proba(self, X: Any) -> Doubles:
+    def predict_proba(self, X: Any, *, timeless: bool = False) -> Doubles:
         """Each row's probability of each of `classes`. A row sums to 1, or to 0 with no answer."""
-        parts = [answers.chances for answers in self._answers(X)]
+        parts = [answers.chances for answers in self._answers(X, timeless)]
         chances = np.zeros((sum(map(len, parts)), len(self.classes)))
         if parts:
             chances[:, : parts[0].shape[1]] = np.concatenate(parts)
@@ -101,13 +110,20 @@ class Labeler:
         return chances
 
     def teach(
-        self, ids: Any, labels: Any, *, asked: bool = False, features: Any = None
+        self,
+        ids: Any,
+        labels: Any,
+        *,
+        asked: bool = False,
+        features: Any = None,
+        timeless: bool = False,
     ) -> list[Fate]:
         """Label points by id, with effect from the very next point. Returns what became of each.
 
         A second label corrects the first, and None withdraws it. A label for an id that has not
         come yet is "waiting" for it. One whose point has left the window is "late" and is not
-        learnt, unless `features` has its row. Set `asked` for answers to `ask`.
+        learnt, unless `features` has its row. Set `asked` for answers to `ask`. The order of
+        `timeless` labels means nothing: they are learnt together, in one rebuild at the next use.
         """
         ledger = self._ledger
         ids, keys = checked_ids(ids)
@@ -120,26 +136,37 @@ class Labeler:
                 raise InputError(f"there are {len(ids)} ids but {len(rows)} rows of features")
             ledger.take_columns(columns)
         return [
-            ledger.teach(*event, bool(asked))
+            ledger.teach(*event, bool(asked), bool(timeless))
             for event in zip(ids, keys.tolist(), labels, rows, strict=True)
         ]
 
-    def ask(self, n: int = 1, *, timeless: bool = False) -> list[Id]:
+    def ask(self, n: int = 1, *, timeless: bool = False, latest: int | None = None) -> list[Id]:
         """The ids of up to `n` points whose labels would help most, the most helpful first.
 
         While labels come with the stream, recent points are preferred, unless `timeless` says
-        that all matter alike. Predictions do not change. The points can be taught even after they
-        leave the window.
+        that all matter alike. Only the `latest` so many are asked about, if that is given.
+        Predictions do not change. The points can be taught even after they leave the window.
         """
         if not isinstance(n, int | np.integer) or n < 0:
             raise InputError(f"n must be a whole number from 0 up, not {n!r}")
-        return self._ledger.ask(int(n), timeless)
+        if latest is not None and (not isinstance(latest, int) or latest < 1):
+            raise InputError(f"latest must be a whole number from 1 up, not {latest!r}")
+        return self._ledger.ask(int(n), timeless, latest)
 
     def explain(self, X: Any, limit: int = 5) -> list[list[Evidence]]:
         """For each row, the labelled points that its prediction came from, the weightiest first."""
         rows, _ = checked_rows(X, self._ledger.columns)
         engine, classes = self._ledger.engine, self.classes
         return [explain(engine, classes, row[None], limit) if engine else [] for row in rows]
+
+    def labelled_features(self) -> Doubles:
+        """The rows of the labelled points that are kept, in no particular order."""
+        engine = self._ledger.engine
+        return engine.memory.rows[: engine.memory.size].copy() if engine else np.zeros((0, 0))
+
+    def __contains__(self, point: Id) -> bool:
+        """Whether a point with this id has been observed, as far back as ids are remembered."""
+        return self._ledger.window.newest(int(checked_ids([point])[1][0])) >= 0
 
     def portrait(self) -> Portrait:
         """A read-only view of the model as it stands, for a dashboard."""

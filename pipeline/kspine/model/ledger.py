@@ -65,6 +65,13 @@ class Ledger(msgspec.Struct):
             self.engine.flags = columns.flags
         self.columns = columns
 
+    def started(self, rows: Doubles) -> Engine:
+        """The engine, which the first rows bring into being."""
+        if self.engine is None:
+            self.engine = Engine.start(self.options, rows[:1])
+            self.engine.flags = self.columns.flags
+        return self.engine
+
     def check_classes(self, labels: Iterable[Label | None]) -> None:
         labels, classes = set(labels), self.metrics.classes
         if (
@@ -95,10 +102,7 @@ class Ledger(msgspec.Struct):
         """Answer the rows in runs, each of which ends where a label has to be taught."""
         if not ids:
             return []
-        if self.engine is None:
-            self.engine = Engine.start(self.options, rows[:1])
-            self.engine.flags = self.columns.flags
-        engine, window, counts = self.engine, self.window, self.counts
+        engine, window, counts = self.started(rows), self.window, self.counts
         stops = {*carried, len(ids) - 1}
         if self.waiting:
             stops.update(row for row, key in enumerate(keys.tolist()) if key in self.waiting)
@@ -128,7 +132,13 @@ class Ledger(msgspec.Struct):
         return parts
 
     def teach(
-        self, name: Id, key: int, label: Label | None, row: Doubles | None, asked: bool
+        self,
+        name: Id,
+        key: int,
+        label: Label | None,
+        row: Doubles | None,
+        asked: bool,
+        timeless: bool,
     ) -> Fate:
         number, engine = self.window.newest(key), self.engine
         question = self.questions.get(key)
@@ -145,7 +155,7 @@ class Ledger(msgspec.Struct):
             if not held and row is not None:
                 question = Point(name, key, number, UNKNOWN, row[None])
             taught = NOBODY if label is None else self._class(label)
-            self._label(engine, key, number, taught, asked, question)
+            self._label(engine, key, number, taught, asked, question, timeless)
             return "withdrawn" if label is None else "taught"
         if number >= 0:
             self.counts.late_labels += 1
@@ -162,14 +172,14 @@ class Ledger(msgspec.Struct):
             self.counts.expired_labels += 1
         return "waiting"
 
-    def ask(self, count: int, timeless: bool) -> list[Id]:
+    def ask(self, count: int, timeless: bool, latest: int | None) -> list[Id]:
         """The ids of the best questions, which are kept so that their answers are never late."""
         engine, window = self.engine, self.window
         if engine is None:
             return []
         points = [
             self.point(engine, number)
-            for number in questions(engine, window, count, timeless).tolist()
+            for number in questions(engine, window, count, timeless, latest).tolist()
         ]
         for point in points:
             self.questions.pop(point.key, None)
@@ -205,6 +215,7 @@ class Ledger(msgspec.Struct):
         taught: int,
         asked: bool,
         point: Point | None = None,
+        timeless: bool = False,
     ) -> None:
         """Set the label of a point that the window or the memory holds, or else of `point`."""
         memory, counts, inside = engine.memory, self.counts, self.window.holds(number)
@@ -237,4 +248,4 @@ class Ledger(msgspec.Struct):
         elif slot >= 0:
             engine.correct(slot, taught, asked)
         elif point and taught != NOBODY:
-            engine.teach(point, taught, asked)
+            engine.teach(point, taught, asked, timeless)

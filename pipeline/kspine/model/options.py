@@ -22,6 +22,7 @@ class Options(msgspec.Struct, frozen=True):
     window: int = 200_000
     min_confidence: float = 0.0
     seed: int = 0
+    video: bool = False
 
     def __post_init__(self) -> None:
         check_settings(self.k, self.growth, most=MAX_K)

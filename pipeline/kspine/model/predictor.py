@@ -15,6 +15,7 @@ class Ground(NamedTuple):
 
     cells: Cells
     sample: Floats  # real points, no two the same
+    trail: Floats  # the latest points in order, if each is like the one before; else none
     labelled: Floats  # from the oldest point to the newest
     contexts: Floats
     classes: Ints

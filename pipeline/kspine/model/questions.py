@@ -33,7 +33,9 @@ class Crowd(NamedTuple):
     weights: Doubles
 
 
-def questions(engine: Engine, window: Window, count: int, timeless: bool) -> Longs:
+def questions(
+    engine: Engine, window: Window, count: int, timeless: bool, latest: int | None = None
+) -> Longs:
     """The numbers of up to `count` points to ask about, the most helpful first.
 
     A question's gain is the sum, over the crowd, of weight times doubt times how much nearer to a
@@ -42,7 +44,8 @@ def questions(engine: Engine, window: Window, count: int, timeless: bool) -> Lon
     predictor, now = engine.ready(), engine.history.points
     live = engine.schedule.live and not timeless
     span = min(GAPS * count * now // engine.schedule.labels if live else now, now, window.capacity)
-    recent = span <= 2 * SAMPLE and (live or now <= SAMPLE)
+    span = min(span, latest or span)
+    recent = span <= 2 * SAMPLE and (live or now <= SAMPLE) and not latest
     crowd, numbers, weights = _crowd(engine, 0 if recent else span)
     labelled = crowd[:0]
     if predictor:
@@ -51,8 +54,8 @@ def questions(engine: Engine, window: Window, count: int, timeless: bool) -> Lon
             predictor.vote(crowd, contexts, now if recent else NO_TIME, False).chances,
             ((0, 0), (1, 0)),
         )
-        second, first = np.sort(chances, axis=1)[:, -2:].T
-        doubts = 1 - first + second + LEAST_DOUBT
+        second, best = np.sort(chances, axis=1)[:, -2:].T
+        doubts = 1 - best + second + LEAST_DOUBT
         crowd, labelled = map(predictor.place, (crowd, engine.memory.codes[predictor.counting]))
     # Halfway to its neighbours' mean, a point has lost much of its noise.
     both = np.concatenate([crowd, labelled])
@@ -66,19 +69,21 @@ def questions(engine: Engine, window: Window, count: int, timeless: bool) -> Lon
     else:
         reach = np.full(len(points), 4 * lengths.mean() + 1, np.float32)
 
-    free, spacing = np.flatnonzero(window.open(numbers)), apart[: len(crowd), -1] + 1e-12
+    first = max(now - (latest or now), now - window.capacity, 0)
+    free = np.flatnonzero(window.open(numbers) & (numbers >= first))
+    spacing = apart[: len(crowd), -1] + 1e-12
     typical = np.sqrt(quantile(spacing, 0.5) / spacing[free]).clip(1 / 3, 3)
     worth = typical * (OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT) * (recent and live))
     products = product(points[free], points.T)
     picks = _pick(products, lengths, free, worth, reach, weights.astype(np.float32), count)
-    return _topped_up(numbers[free[picks]], window, count)
+    return _topped_up(numbers[free[picks]], window, first, count)
 
 
-def _topped_up(chosen: Longs, window: Window, count: int) -> Longs:
+def _topped_up(chosen: Longs, window: Window, first: int, count: int) -> Longs:
     """When the crowd is used up, any other unlabelled points will do."""
     if len(chosen) == count:
         return chosen
-    rest = np.setdiff1d(np.arange(max(window.count - window.capacity, 0), window.count), chosen)
+    rest = np.setdiff1d(np.arange(first, window.count), chosen)
     rest = np.random.default_rng(window.count).permutation(rest[window.open(rest)])
     return np.append(chosen, rest[: count - len(chosen)])
 

@@ -16,6 +16,7 @@ COMPONENTS = 48
 TRIM = 0.005
 # Values count in full up to about this many mean deviations, and by their square root beyond.
 KNEE = 1.0
+STRAIGHT = 0.1  # knees within which taming changes next to nothing
 # Codes stop growing at this many knees, which keeps their squares well inside float32.
 FARTHEST = 1e8
 
@@ -37,11 +38,14 @@ class Space(NamedTuple):
         return self.basis.shape[1] or len(self.centre)
 
 
-def fit_space(rows: Doubles, spare: int = 0, flags: Sequence[int] = ()) -> Space:
+def fit_space(
+    rows: Doubles, spare: int = 0, flags: Sequence[int] = (), *, one_unit: bool = False
+) -> Space:
     """A space in which each feature of `rows` spans about 1 around its median.
 
     The first `spare` rows do not shape the basis, so they show what it loses of new ones.
-    The columns in `flags` are known to be 0 where they are missing.
+    The columns in `flags` are known to be 0 where they are missing. Features of `one_unit` keep
+    their proportions, and only the widest spans 1.
     """
     ordered = np.array(rows.T, order="C")
     ordered.sort(axis=1)  # NaN goes last
@@ -51,6 +55,9 @@ def fit_space(rows: Doubles, spare: int = 0, flags: Sequence[int] = ()) -> Space
     sparse[[column for column in flags if column < width]] = True
     ordered[sparse] = np.sort(np.nan_to_num(ordered[sparse]), axis=1)
     centre, scale, gain = _spreads(ordered)
+    if one_unit:
+        widest = np.nan_to_num(np.fmax.reduce(ordered, axis=1) - ordered[:, 0]).max()
+        scale[:], gain[:] = STRAIGHT / (widest if widest > 1e-250 else 1), 1 / STRAIGHT
     space = Space(centre, scale, gain, centre * ~sparse, np.zeros((width, 0), np.float32))
     if width <= NARROW:
         return space

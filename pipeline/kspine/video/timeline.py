@@ -1,12 +1,28 @@
 """Label frames from their features: a finished clip both ways, or a live one as it plays."""
 
+from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
 
 from kspine import Labeler
-from kspine.jit import Doubles, Floats
+from kspine.graph.neighbours import nearest
+from kspine.jit import Doubles, Floats, Ints, Longs
+from kspine.model.inputs import checked_labels
+from kspine.model.succession import AROUND, step_lengths
 from kspine.model.table import Label
+from kspine.video.smoothing import advance, changes, likeliest
+
+CENTRES = 1_000  # a clip has many small scenes, and its frames come slowly
+# A longer clip is learnt from this many key frames, so that each label takes effect at once.
+MOST_KEYS = 16_384
+MOST_TAUGHT = 1_024  # key frames that the model is taught for a clip, when ranges label more
+PART = 4_096  # frames that are copied at a time
+JUST_NOW = 8  # frames within which a label still says what a live source shows
+
+
+def new_model() -> Labeler:
+    return Labeler(k=CENTRES, video=True)
 
 
 def frame_id(clip: str, frame: int) -> str:
@@ -14,45 +30,137 @@ def frame_id(clip: str, frame: int) -> str:
 
 
 class Timeline:
-    """A finished clip. `model` is one carried over from other clips, and learns this one too."""
+    """A finished clip. `model` is one carried over from other clips, and learns this one too.
+
+    The result depends on which labels are `given`, and not on the order in which they came.
+    """
 
     def __init__(self, features: Floats, clip: str, model: Labeler | None = None) -> None:
-        self.model, self._features, self._clip = model or Labeler(), features, clip
+        self.model, self._clip = model or new_model(), clip
         self.given: dict[int, Label] = {}
-        self.model.observe([frame_id(clip, frame) for frame in range(len(features))], features)
+        self._taught: dict[int, Label] = {}
+        starts = range(0, len(features), PART)
+        steps = np.concatenate([[], *(step_lengths(features[at : at + PART + 1]) for at in starts)])
+        self._changes = changes(steps)
+        self._frames, self._keys = _key_frames(steps, self._changes, len(features))
+        self._rows = np.asarray(features[self._frames], np.float32)
+        for at in starts if len(self._rows) < len(features) else ():
+            _rekey(self._keys[at : at + PART], features[at : at + PART], self._rows)
+        ids = [frame_id(clip, frame) for frame in self._frames.tolist()]
+        if ids and ids[-1] not in self.model:
+            self.model.preview(self._rows)
+        self.model.observe(ids, self._rows)
 
     def teach(self, labels: Mapping[int, Label | None]) -> None:
         """Set the labels of some frames. None withdraws one."""
-        self.model.teach([frame_id(self._clip, frame) for frame in labels], list(labels.values()))
-        for frame, label in labels.items():
-            if label is None:
-                self.given.pop(frame, None)
-            else:
-                self.given[frame] = label
+        checked = zip(labels, checked_labels(list(labels.values()), len(labels)), strict=True)
+        merged = self.given | dict(checked)
+        given = {frame: label for frame, label in merged.items() if label is not None}
+        wanted = _thinned({int(self._keys[frame]): given[frame] for frame in sorted(given)})
+        changed = {
+            key: wanted.get(key)
+            for key in (*wanted, *self._taught)
+            if wanted.get(key) != self._taught.get(key)
+        }
+        ids = [frame_id(self._clip, self._frames[key]) for key in changed]
+        self.model.teach(
+            ids, list(changed.values()), asked=True, features=self._rows[[*changed]], timeless=True
+        )
+        self.given, self._taught = given, wanted
 
     def result(self) -> tuple[list[Label | None], Doubles]:
         """Each frame's label, and the chance that it is right."""
-        labels, confidence, _ = self.model.predict(self._features, timeless=True)
-        for frame, label in self.given.items():
-            labels[frame], confidence[frame] = label, 1
-        return labels, confidence
+        chances = self.model.predict_proba(self._rows, timeless=True).astype(np.float32)
+        if not chances.any():
+            return [None] * len(self._keys), np.zeros(len(self._keys))
+        # A label may be in `given` alone, where another one shares its key frame.
+        classes = list(dict.fromkeys([*self.model.classes, *self.given.values()]))
+        chances = np.pad(chances, ((0, 0), (0, len(classes) - chances.shape[1])))
+        numbers = {label: number for number, label in enumerate(classes)}
+        given = np.full(len(self._keys), -1, np.int32)
+        given[list(self.given)] = [numbers[label] for label in self.given.values()]
+        path = likeliest(chances, self._keys, self._changes, given)
+        confidence = chances[self._keys, path] * self._nearness()[self._keys]
+        return [classes[number] for number in path.tolist()], np.where(given < 0, confidence, 1)
 
     def ask(self, count: int = 1) -> list[int]:
         """The frames whose labels would help most, the most helpful first."""
-        parts = (str(name).rpartition(":") for name in self.model.ask(count, timeless=True))
-        return [int(frame) for clip, _, frame in parts if clip == self._clip]
+        asked = self.model.ask(count, timeless=True, latest=max(len(self._rows), 1))
+        parts = (str(name).rpartition(":") for name in asked)
+        frames = [int(frame) for clip, _, frame in parts if clip == self._clip]
+        frames = [frame for frame in frames if frame not in self.given]
+        if len(frames) < count:  # the least sure make up the number
+            doubted = np.argsort(self.result()[1], kind="stable").tolist()
+            frames += [frame for frame in doubted if frame not in self.given]
+        return list(dict.fromkeys(frames))[:count]
+
+    def _nearness(self) -> Doubles:
+        """The chance that each key frame's class has a label at all: low far from every label."""
+        labelled = self.model.labelled_features().astype(np.float32)
+        middle = labelled.mean(axis=0)
+        rows, labelled = self._rows - middle, labelled - middle
+        spread = np.concatenate([rows[:: 1 + len(rows) // 1_024], labelled]).var(axis=0).sum()
+        apart = nearest(rows, labelled, 1)[1][:, 0].clip(min=0).astype(float)
+        nearness: Doubles = 1 / (1 + apart / (2 * spread + 1e-12))
+        return nearness
 
 
 class Follower:
     """A live source. Frames may be skipped, but come in order."""
 
     def __init__(self, model: Labeler | None, clip: str) -> None:
-        self.model, self._clip = model or Labeler(), clip
+        self.model, self._clip = model or new_model(), clip
+        self._latest: deque[Floats] = deque(maxlen=4 * AROUND)
+        self._frame, self._belief = 0, np.zeros(0, np.float32)
 
     def step(self, frame: int, features: Floats) -> tuple[Label | None, float]:
         """Label the next frame, and learn from it."""
-        out = self.model.observe([frame_id(self._clip, frame)], features[np.newaxis])
-        return out.labels[0], float(out.confidence[0])
+        row, self._frame = features[np.newaxis], frame
+        chances = self.model.predict_proba(row)[0].astype(np.float32)
+        out = self.model.observe([frame_id(self._clip, frame)], row)
+        self._latest.append(features)
+        if not chances.any():
+            return None, 0.0
+        change = changes(step_lengths(np.stack(self._latest)))[-1:].sum()
+        self._belief = np.pad(self._belief, (0, len(chances) - len(self._belief))) * (chances > 0)
+        advance(self._belief, change or 1.0, chances)
+        best = int(self._belief.argmax())
+        return self.model.classes[best], float(out.confidence[0] * chances[best] / chances.max())
 
     def teach(self, frame: int, label: Label | None) -> None:
-        self.model.teach([frame_id(self._clip, frame)], [label])
+        self.model.teach([frame_id(self._clip, frame)], [label], asked=True)
+        if frame >= self._frame - JUST_NOW:
+            self._belief = np.array([kind == label for kind in self.model.classes], np.float32)
+
+
+def _key_frames(steps: Doubles, change: Doubles, frames: int) -> tuple[Longs, Ints]:
+    """The frames that stand for the clip, and for each frame the number of its key.
+
+    A run of frames shares a key until the picture has moved on by a fixed amount, or is cut.
+    """
+    if frames <= MOST_KEYS:
+        return np.arange(frames), np.arange(frames, dtype=np.int32)
+    motion = np.sqrt(steps) + 1e-9
+    cuts = np.flatnonzero(change > 0.5)
+    cuts = cuts[np.argsort(-steps[cuts], kind="stable")[: MOST_KEYS // 2]]
+    runs = (motion.cumsum() * ((MOST_KEYS - len(cuts) - 1) / motion.sum())).astype(np.int32)
+    fresh = np.append(True, np.diff(runs, prepend=0) > 0)
+    fresh[cuts + 1] = True
+    starts = np.flatnonzero(fresh)
+    return (starts + np.append(starts[1:], frames)) // 2, fresh.cumsum(dtype=np.int32) - 1
+
+
+def _rekey(keys: Ints, features: Floats, rows: Floats) -> None:
+    """Give each frame to the key before or after its own, if that one is more like it."""
+    rivals = np.stack([keys, keys - 1, keys + 1]).clip(0, len(rows) - 1)
+    apart = [np.einsum("ij,ij->i", *[features - rows[rival]] * 2) for rival in rivals]
+    keys[:] = np.choose(np.argmin(apart, axis=0), rivals)
+
+
+def _thinned(labels: dict[int, Label]) -> dict[int, Label]:
+    """About MOST_TAUGHT of these labels at most, evenly spread within each class."""
+    keys: dict[Label, list[int]] = {}
+    for key, label in labels.items():
+        keys.setdefault(label, []).append(key)
+    share = max(MOST_TAUGHT // max(len(keys), 1), 1)
+    return {key: label for label, held in keys.items() for key in held[:: -(-len(held) // share)]}

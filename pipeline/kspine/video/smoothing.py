@@ -1,0 +1,57 @@
+"""Labels without flicker: a hidden Markov model whose state seldom changes, except at a cut."""
+
+import numpy as np
+
+from kspine.jit import Doubles, Floats, Ints, inner, kernel
+from kspine.model.succession import continuity
+
+CHANGE = 1e-3  # the chance that the label is drawn afresh between two frames of one shot
+LEAST = 0.02  # added to every chance, so that no single frame can force two changes
+
+
+def changes(steps: Doubles) -> Doubles:
+    """The chance that the label is drawn afresh at each step, from the steps' lengths."""
+    return CHANGE + (1 - CHANGE) * (1 - continuity(steps)) ** 2
+
+
+@inner
+def advance(belief: Floats, change: float, chances: Floats) -> None:
+    """Carry `belief` over a step, to a frame for which the model gives these `chances`."""
+    total = 0.0
+    for kind in range(len(belief)):
+        kept = (1 - change) * belief[kind] + change / len(belief)
+        belief[kind] = kept * (chances[kind] + LEAST)
+        total += belief[kind]
+    for kind in range(len(belief)):
+        belief[kind] /= total
+
+
+@kernel
+def likeliest(chances: Floats, keys: Ints, change: Doubles, given: Ints) -> Ints:
+    """The likeliest run of classes, by Viterbi's algorithm.
+
+    Frame t has the `chances` of row `keys[t]`, or is known to be of class `given[t]` >= 0.
+    """
+    frames, classes = len(keys), chances.shape[1]
+    gains, scores = np.log(chances + np.float32(LEAST)), np.zeros(classes)
+    # The best path that ends in each class has held it since the frame `since`.
+    since, starts = np.zeros(classes, np.int32), np.empty(frames, np.int32)
+    path = np.empty(frames, np.int32)
+    for frame in range(frames):
+        if frame:
+            afresh = change[frame - 1] / classes
+            switched = scores[path[frame - 1]] + np.log(afresh / (1 - change[frame - 1] + afresh))
+            for kind in range(classes):
+                if switched >= scores[kind]:
+                    scores[kind], since[kind] = switched, frame
+        for kind in range(classes):
+            scores[kind] += gains[keys[frame], kind]
+            if given[frame] >= 0 and given[frame] != kind:
+                scores[kind] = -np.inf
+        path[frame] = scores.argmax()
+        starts[frame] = since[path[frame]]
+    frame = frames - 1
+    while frame >= 0:
+        path[starts[frame] : frame] = path[frame]
+        frame = starts[frame] - 1
+    return path

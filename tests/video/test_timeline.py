@@ -1,0 +1,156 @@
+"""Labelling from features: a finished clip, and a live one."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from kspine import Labeler
+from kspine.video import timeline
+from kspine.video.describe import HEIGHT, WIDTH, describe
+from kspine.video.smoothing import LEAST, likeliest
+from kspine.video.timeline import Follower, Timeline
+
+COLOURS = {"red": (200, 30, 30), "green": (30, 180, 40), "blue": (40, 50, 210)}
+VISITS = ["red", None, "green", None, "blue", "red", None, "blue", "green"]
+LENGTH = 40
+
+
+def room(visits=VISITS, seed=0):
+    """A square crosses a textured room in each visit, while the light rises and falls."""
+    rng = np.random.default_rng(seed)
+    wall = np.random.default_rng(0).uniform(90, 150, (HEIGHT, WIDTH, 1)).repeat(3, axis=2)
+    frames = np.tile(wall, (len(visits) * LENGTH, 1, 1, 1))
+    for number, frame in enumerate(frames):
+        if visitor := visits[number // LENGTH]:
+            frame[18:30, number % LENGTH : number % LENGTH + 12] = COLOURS[visitor]
+        frame *= 0.85 + 0.25 * np.sin(number / 50)
+    pictures = (frames + rng.normal(0, 1.5, frames.shape)).clip(0, 255).astype(np.uint8)
+    return describe(pictures), [visitor or "empty" for visitor in visits for _ in range(LENGTH)]
+
+
+@pytest.fixture(scope="module")
+def clip():
+    return room()
+
+
+ONE_EACH = {20: "red", 60: "empty", 100: "green", 180: "blue"}
+
+
+def test_one_label_for_each_class_spreads_both_ways(clip):
+    features, truth = clip
+    line = Timeline(features, "a")
+    assert line.result()[0] == [None] * len(truth)
+    line.teach(ONE_EACH)
+    labels, confidence = line.result()
+    assert labels == truth
+    assert confidence[20] == 1 and 0.5 < confidence.mean() < 1
+
+
+def test_a_class_without_a_label_is_doubted_and_asked_about(clip):
+    features, truth = clip
+    line = Timeline(features, "a")
+    line.teach({20: "red", 60: "empty", 100: "green"})
+    blue = np.array(truth) == "blue"
+    confidence = line.result()[1]
+    assert confidence[blue].max() < confidence[~blue].min()
+    assert truth[line.ask(1)[0]] == "blue"
+
+
+def test_the_order_of_labels_and_mistakes_undone_make_no_difference(clip):
+    first, second = Timeline(clip[0], "a"), Timeline(clip[0], "a")
+    first.teach(ONE_EACH)
+    for change in [{300: "wrong"}, *({f: ONE_EACH[f]} for f in (180, 20, 100, 60)), {300: None}]:
+        second.teach(change)
+        second.result()
+    assert first.result()[0] == second.result()[0]
+    np.testing.assert_allclose(first.result()[1], second.result()[1], atol=1e-4)
+
+
+def test_a_given_label_always_stands(clip):
+    line = Timeline(clip[0], "a")
+    line.teach(ONE_EACH | {21: "odd"})
+    assert line.result()[0][20:22] == ["red", "odd"]
+
+
+def test_a_long_clip_goes_by_key_frames(clip, monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_KEYS", 64)
+    monkeypatch.setattr(timeline, "MOST_TAUGHT", 16)
+    features, truth = clip
+    line = Timeline(features, "a")
+    line.teach(ONE_EACH)
+    assert line.model.counts.points <= 64
+    assert line.result()[0] == truth
+    line.teach(dict(enumerate(truth)) | {21: "odd"})
+    assert line.model.counts.labels <= 16
+    assert line.result()[0] == [*truth[:21], "odd", *truth[22:]]
+    assert line.ask(3) == []
+
+
+def test_a_model_carries_over_to_the_next_clip(clip):
+    first = Timeline(clip[0], "a")
+    first.teach(ONE_EACH)
+    features, truth = room(["blue", None, "red", "green"], seed=1)
+    second = Timeline(features, "b", Labeler.from_state(first.model.state()))
+    assert second.result()[0] == truth
+    assert len(set(second.ask(5))) == 5 and max(second.ask(5)) < len(truth)
+    again = Timeline(clip[0], "a", second.model)
+    assert again.result()[0] == clip[1]
+    assert again.model.counts.points == len(clip[1]) + len(truth)
+
+
+def test_consecutive_frames_are_joined():
+    """Two slow paths pass close by each other's label. Only the order in time tells them apart."""
+    along = np.linspace(0, 1, 12)[:, None]
+    there, back = np.hstack([along, 0 * along]), np.hstack([along, 0 * along + 0.3])
+    away = np.full((12, 2), 0.5) + [0, 0.6]
+    line = Timeline(np.concatenate([there, away, back]).astype(np.float32), "a")
+    line.teach({2: "there", 18: "away", 33: "back"})
+    assert line.result()[0] == ["there"] * 12 + ["away"] * 12 + ["back"] * 12
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3, 9])
+def test_short_and_still_clips(frames):
+    line = Timeline(describe(np.zeros((frames, HEIGHT, WIDTH, 3), np.uint8)), "a")
+    assert len(line.ask(20)) == frames
+    line.teach({0: "dark"})
+    assert line.result()[0] == ["dark"] * frames
+
+
+@pytest.mark.parametrize("difference", ["light", "place"])
+def test_classes_may_differ_in_light_or_place_alone(difference):
+    rng = np.random.default_rng(0)
+    pictures, second = rng.normal(120, 2, (120, HEIGHT, WIDTH, 3)), np.arange(120) // 20 % 2 == 1
+    pictures[:, 16:32, 8:24] += 90
+    pictures[second] = pictures[second] / 2 if difference == "light" else pictures[second, :, ::-1]
+    line = Timeline(describe(pictures.astype(np.uint8)), "a")
+    line.teach({10: False, 30: True})
+    assert line.result()[0] == second.tolist()
+
+
+def test_a_live_source_is_labelled_from_each_label_on(clip):
+    follower, wrong = Follower(None, "a"), 0
+    for frame, (row, truth) in enumerate(zip(*clip, strict=True)):
+        label, confidence = follower.step(frame, row)
+        assert (label is None) == (frame <= 20) and 0 <= confidence <= 1
+        wrong += frame > 180 and label != truth
+        if frame in ONE_EACH:
+            follower.teach(frame, ONE_EACH[frame])
+    assert wrong <= 4  # a frame's delay at each change
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_likeliest_run_beats_every_other(seed):
+    rng = np.random.default_rng(seed)
+    chances, change = rng.dirichlet([0.3] * 3, 6).astype(np.float32), rng.uniform(0.01, 1, 5)
+    given = np.where(rng.random(6) < 0.2, rng.integers(3, size=6), -1).astype(np.int32)
+
+    def likelihood(path):
+        path = np.array(path)
+        moves = (1 - change) * (path[1:] == path[:-1]) + change / 3
+        allowed = ((given < 0) | (given == path)).all()
+        return allowed * moves.prod() * (chances[range(6), path] + LEAST).prod()
+
+    found = likeliest(chances, np.arange(6, dtype=np.int32), change, given)
+    best = max(map(likelihood, itertools.product(range(3), repeat=6)))
+    assert likelihood(found) == pytest.approx(best, rel=1e-4)
