@@ -7,9 +7,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from clips import B_FRAMES, counter, number_of, write
 from PIL import Image
 
+from clips import B_FRAMES, counter, number_of, write
 from kspine.errors import InputError
 from kspine.video.sources import open_source
 

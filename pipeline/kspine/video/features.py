@@ -30,6 +30,7 @@ class Describer:
     width: int
     height: int
     describe: Callable[[Pixels], Floats]  # a row for each of a stack of RGB pictures of that size
+    title: str = ""  # for people, if the name is a hash
 
     def shrink(self, frame: Frame) -> Pixels:
         return frame.picture.pixels(self.width, self.height)

@@ -17,9 +17,7 @@ from kspine.video.frame import Frame, Pixels
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
 # A file named like these is a frame or an error. Leaving it out would renumber the rest.
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .avif .bmp .gif .tif .tiff .pgm .ppm .pbm .pnm .jp2".split()
-)
+IMAGE = re.compile(r"(?i)\.(jpe?g|jpe|jfif|jp2|png|webp|avif|bmp|gif|tiff?|p[bgnp]m)$")
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _ORIENTATION = 0x0112  # the EXIF tag; from 5 up, width and height change places
 
@@ -75,7 +73,7 @@ class Folder(Clip):
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         shown = [one for one in path.iterdir() if not one.name.startswith(".")]
-        images = [one for one in shown if one.suffix.lower() in SUFFIXES and one.is_file()]
+        images = [one for one in shown if IMAGE.search(one.name) and one.is_file()]
         if not images:
             raise InputError(f"{path}: this folder has no images, such as .jpg or .png files")
         self.files = sorted(images, key=lambda one: natural(one.name))

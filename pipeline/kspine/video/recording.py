@@ -95,8 +95,8 @@ class Recording(Clip):
         raise InputError(f"{self.name}: frame {number} cannot be read again; has the file changed?")
 
     def _advance(self, number: int) -> bool:
-        for self._at, picture in self._cursor:
-            self._recent[self._at] = picture
+        for at, picture in self._cursor:
+            self._at, self._recent[at] = at, picture
             room = max(1, min(64, RECENT_PIXELS // (picture.raw.width * picture.raw.height)))
             self._recent.move_to_end(self._at)
             while len(self._recent) > room:

@@ -22,6 +22,16 @@ def saved_path() -> Path:
     return data_folder() / "labels.sqlite"
 
 
+def any_saved(clip: Clip) -> bool:
+    """Whether the player has been used on this clip. It need not have been decoded yet."""
+    if not saved_path().exists():
+        return False
+    keys = (clip.anchor(number)[0] for number in range(len(clip.names or [0])))
+    with _database() as database:
+        query = "SELECT 1 FROM labels WHERE clip = ? LIMIT 1"
+        return any(database.execute(query, [key]).fetchone() for key in keys)
+
+
 def load_labels(clip: Clip) -> dict[int, Label | None]:
     """A clip's saved labels, the oldest first. None is one that was withdrawn."""
     if not saved_path().exists():

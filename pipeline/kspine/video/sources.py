@@ -32,7 +32,7 @@ def open_source(text: str) -> Clip | Live:
     if url := re.fullmatch(r"([A-Za-z][A-Za-z0-9+]+)://(.*)", text.strip(), re.DOTALL):
         return _remote(url[1].lower(), url[2])
     path = Path(text)
-    if text.startswith("camera:") or text.startswith(("/dev/video", "/dev/v4l/")):
+    if text.startswith(("camera:", "/dev/video", "/dev/v4l/")):
         return _camera(text)
     if path.is_dir():
         from kspine.video.folder import Folder

@@ -27,6 +27,7 @@ class State:
     folder: Path | None = None
     model: Labeler | None = None
     clips: Clips = field(default_factory=dict)  # those learnt, by key, with their frames' labels
+    title: str = ""  # the features, as a message calls them
 
     @property
     def trained(self) -> bool:
@@ -35,14 +36,14 @@ class State:
     def save(self, model: snapshot.State | None = None) -> None:
         """`model` is a copy already taken, of a model that another thread is using."""
         if self.folder and self.model:
-            whole = {"features": self.features, "clips": self.clips}
+            whole = {"features": self.features, "title": self.title, "clips": self.clips}
             snapshot.write(self.folder / SNAPSHOT, whole | {"model": model or self.model.state()})
 
 
 @contextmanager
-def carried(folder: Path | None, features: str) -> Iterator[State]:
+def carried(folder: Path | None, features: str, title: str = "") -> Iterator[State]:
     """What `folder` holds, for this process alone. It must have been made with these features."""
-    state = State(features, folder)
+    state = State(features, folder, title=title or features)
     if folder is None:
         yield state
         return
@@ -58,13 +59,13 @@ def carried(folder: Path | None, features: str) -> Iterator[State]:
             saved = snapshot.read(path)
             try:
                 made_with, state.clips = saved["features"], msgspec.convert(saved["clips"], Clips)
-                model = saved["model"]
+                model, called = saved["model"], saved["title"]
             except (KeyError, msgspec.ValidationError) as error:
                 raise SnapshotError(f"{path}: not a state of `kspine video`") from error
             if made_with != features:
                 raise InputError(
-                    f"{folder}: this model was made with the features {made_with!r}, and cannot "
-                    f"take {features!r}. Use the same ones, or start a new --state"
+                    f"{folder}: this model was made with the features {called!r}, and cannot "
+                    f"take {state.title!r}. Use the same ones, or start a new --state"
                 )
             state.model = Labeler.from_state(model)
         for draft in folder.glob(f".{SNAPSHOT}.*.part"):  # left by a process that was killed

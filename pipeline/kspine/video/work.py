@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from kspine import Labeler
 from kspine.errors import InputError
 from kspine.jit import Doubles, Floats
@@ -23,6 +25,7 @@ from kspine.video.state import State
 from kspine.video.timeline import Follower, Timeline, frame_id
 
 Edits = Mapping[int, Label | None]  # by frame; None withdraws a label
+REHEARSAL = 300  # frames: enough for a model to take each of its steps
 
 
 class Work:
@@ -127,6 +130,7 @@ class LiveWork:
         state.model = self.follower.model
         self._spellings = Spellings(state.model.classes)
         self._lock, self._saving = threading.Lock(), threading.Lock()
+        _rehearse(describer)
 
     @property
     def classes(self) -> list[Label]:
@@ -166,3 +170,15 @@ class LiveWork:
                 with self._lock:  # frames wait for the copy, but not for the disk
                     model = self.follower.model.state()
                 self._state.save(model)
+
+
+def _rehearse(describer: Describer) -> None:
+    """Load the compiled kernels with a model that is thrown away, so that no frame waits."""
+    noise = np.random.default_rng(0)
+    shape = (1, describer.height, describer.width, 3)
+    row = describer.describe(noise.integers(0, 256, shape, np.uint8))[0]
+    follower = Follower(None, "")
+    for frame in range(REHEARSAL):
+        follower.step(frame, row * noise.random(len(row), np.float32))
+        if frame % 16 == 0:
+            follower.teach(frame, frame % 3)

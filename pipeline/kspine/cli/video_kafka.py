@@ -1,0 +1,110 @@
+"""Frames as Kafka points, each with a thumbnail for the people who label."""
+
+import base64
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from queue import Full, Queue
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kspine.cli import connection
+from kspine.errors import InputError
+from kspine.jit import Floats
+from kspine.model.table import MAX_TEXT, Label
+from kspine.stream.events import DEFAULT_STREAM, Points
+from kspine.video.frame import Frame
+
+if TYPE_CHECKING:
+    from kspine.cli.video import Publishing
+    from kspine.kafka.sender import Sender
+
+THUMBNAIL = 128  # pixels on the longer side: about 3 KB
+WAITING = 512  # frames: some seconds of a live source, for a broker that is slow
+
+
+class Publisher:
+    """Sends on a thread of its own, so that a label never waits for the broker."""
+
+    def __init__(self, sender: "Sender", topic: str, stream: str) -> None:
+        self._sender, self._topic, self._stream = sender, topic, stream
+        self._waiting: Queue[Points | None] = Queue(WAITING)
+        self._error: Exception | None = None
+        self._skipped = 0
+        self._thread = threading.Thread(target=self._drain, daemon=True)
+        self._thread.start()
+
+    def send(self, name: str, frame: Frame, features: Floats, label: Label | None) -> None:
+        """Send a frame, waiting for room if need be."""
+        self._waiting.put(self._point(name, frame, features, label))
+
+    def offer(self, name: str, frame: Frame, features: Floats) -> None:
+        """Send a frame, unless the broker is too far behind."""
+        try:
+            self._waiting.put_nowait(self._point(name, frame, features, None))
+        except Full:
+            self._skipped += 1
+
+    def finish(self) -> str:
+        """Wait until everything is committed, and say what was."""
+        if self._thread.is_alive():
+            self._waiting.put(None)
+            self._thread.join()
+        if self._error:
+            raise self._error
+        skipped = f", and {self._skipped:,} left out while it was slow" if self._skipped else ""
+        return f"{self._sender.sent:,} frames sent to {self._topic}{skipped}"
+
+    def _point(self, name: str, frame: Frame, features: Floats, label: Label | None) -> Points:
+        if self._error:
+            raise self._error
+        return Points(
+            ids=[name],
+            features=features[np.newaxis].astype(np.float64),
+            labels=None if label is None else [label],
+            images=[f"data:image/jpeg;base64,{base64.b64encode(frame.jpeg(THUMBNAIL)).decode()}"],
+            stream=self._stream,
+        )
+
+    def _drain(self) -> None:
+        points = iter(self._waiting.get, None)
+        try:
+            for count, point in enumerate(points, 1):
+                list(self._sender.send(self._topic, point, None))
+                if self._waiting.empty() or count % WAITING == 0:
+                    self._sender.flush()
+            self._sender.flush()
+        except Exception as error:  # raised again by the next call
+            self._error = error
+            for _ in points:  # so that nobody waits for room
+                pass
+
+
+@contextmanager
+def publisher(options: "Publishing") -> Iterator[Publisher | None]:
+    """A publisher if the options ask for one."""
+    if not (options.bootstrap or options.name or options.stream):
+        yield None
+        return
+    if not (options.bootstrap and options.name):
+        raise InputError("to send frames to Kafka, give both --bootstrap and --name")
+    stream = options.stream or DEFAULT_STREAM
+    if len(stream) > MAX_TEXT or not stream.isprintable():
+        raise InputError(f"--stream takes 1 to {MAX_TEXT:,} printable characters")
+    from kspine.kafka.cluster import Cluster
+    from kspine.kafka.sender import Sender
+    from kspine.kafka.topics import Topics
+
+    connection.log_to_terminal()
+    topics = Topics.named(options.name)
+    with (
+        Cluster.given(options.bootstrap, options.properties, options.client).reached() as client,
+        closing(Sender(client, topics, None)) as sender,
+    ):
+        sending = Publisher(sender, topics.points, stream)
+        try:
+            yield sending
+        finally:
+            with suppress(Exception):  # the first error is the one to report
+                sending.finish()

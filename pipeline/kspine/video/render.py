@@ -1,0 +1,180 @@
+"""A copy of a video with its labels drawn on."""
+
+import colorsys
+import unicodedata
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from fractions import Fraction
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import VideoReformatter
+from PIL import Image, ImageDraw, ImageFont
+
+from kspine.atomic import replacing
+from kspine.errors import InputError
+from kspine.model.table import Label
+from kspine.stream.spelling import spelt
+from kspine.video.clip import Clip
+from kspine.video.decoding import Reader
+from kspine.video.frame import Frame, Pixels
+from kspine.video.live import Live
+from kspine.video.recording import Recording
+
+FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+TICKS = 90_000  # a second: the usual frame rates all divide it
+RATE = 25  # frames a second, where the source has no times
+LONGEST = 3840  # pixels on a side; a folder may hold photographs far larger
+LETTERS = 40  # of a label that are drawn
+
+
+class Film:
+    """Takes frames in order. All get the size of the first."""
+
+    def __init__(self, container: OutputContainer, sound: Reader | None) -> None:
+        self.notes: list[str] = []
+        self._container = container
+        self._stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "crf": "20"})
+        self._scaler = VideoReformatter()
+        self._size: tuple[int, int] | None = None
+        self._stamp, self._length = -1, 1  # of the last frame, in ticks
+        self._lengths: dict[int | None, int] = {}  # of the frames that the encoder still holds
+        self._colours: dict[Label, tuple[int, int, int]] = {}
+        self._sound = self._copied(sound) if sound else iter(())
+        self._next = next(self._sound, None)
+
+    def canvas(self, frame: Frame) -> Pixels:
+        """A frame's pixels at the film's size, to draw on and `add`."""
+        own = frame.picture.size
+        if self._size is None:
+            width, height = (max(2, round(side * min(1, LONGEST / max(own))) & ~1) for side in own)
+            self._size, context = (width, height), self._stream.codec_context
+            context.width, context.height, context.pix_fmt = width, height, "yuv420p"
+            context.time_base = self._stream.time_base = Fraction(1, TICKS)
+            context.colorspace = context.color_primaries = context.color_trc = 1  # BT.709
+        width, height = self._size
+        scale = min(width / own[0], height / own[1])
+        across, down = (max(1, round(side * scale)) for side in own)
+        if width - across < 3 and height - down < 3:
+            return frame.picture.pixels(width, height).copy()
+        canvas = np.zeros((height, width, 3), np.uint8)
+        top, left = (height - down) // 2, (width - across) // 2
+        canvas[top : top + down, left : left + across] = frame.picture.pixels(across, down)
+        return canvas
+
+    def label(self, frame: Frame, label: Label | None, confidence: float) -> None:
+        """Add a frame with its label in the corner."""
+        canvas = self.canvas(frame)
+        if label is not None:
+            self.caption(canvas, label, confidence)
+        self.add(frame, canvas)
+
+    def colour(self, label: Label) -> tuple[int, int, int]:
+        """Dark enough for white text. Steps of the golden angle keep any number of hues apart."""
+        if label not in self._colours:
+            red, green, blue = colorsys.hsv_to_rgb(0.6 + 0.382 * len(self._colours), 0.85, 150)
+            self._colours[label] = round(red), round(green), round(blue)
+        return self._colours[label]
+
+    def caption(
+        self, canvas: Pixels, label: Label, confidence: float, left: int = 0, top: int = 0
+    ) -> None:
+        text = " ".join(spelt(label).split())
+        text = "".join(c for c in text if unicodedata.category(c) not in ("Cc", "Cs"))
+        text = text[:LETTERS] + "…" * (len(text) > LETTERS)
+        size = max(10, min(canvas.shape[:2]) // 18)
+        tag = _tag(f"{text}  {confidence:.0%}", self.colour(label), size)
+        place = canvas[top : top + len(tag), left : left + tag.shape[1]]
+        place[:] = tag[: len(place), : place.shape[1]]
+
+    def add(self, frame: Frame, canvas: Pixels) -> None:
+        picture = self._scaler.reformat(
+            av.VideoFrame.from_numpy_buffer(canvas), format="yuv420p", dst_colorspace="ITU709"
+        )
+        stamp = self._stamp + self._length if frame.time is None else round(frame.time * TICKS)
+        stamp = max(stamp, self._stamp + 1)
+        gap = stamp - self._stamp if self._stamp >= 0 and frame.time else TICKS // RATE
+        self._stamp, self._length = stamp, round(frame.duration * TICKS) or gap
+        picture.pts, picture.time_base = stamp, Fraction(1, TICKS)
+        self._lengths[stamp] = self._length
+        self._encode(picture, stamp / TICKS)
+
+    def finish(self) -> None:
+        if self._size is None:
+            raise InputError("no frame came, so there is nothing to render")
+        self._encode(None, (self._stamp + self._length) / TICKS)
+
+    def _encode(self, picture: av.VideoFrame | None, until: float) -> None:
+        for packet in self._stream.encode(picture):
+            packet.duration = self._lengths.pop(packet.pts, 0)
+            self._container.mux(packet)
+        while self._next and (self._next.dts or 0) * self._next.time_base <= until:
+            self._container.mux(self._next)
+            self._next = next(self._sound, None)
+
+    def _copied(self, reader: Reader) -> Iterator["av.Packet[Any]"]:
+        """The first sound track as it is, moved in time as the frames were."""
+        source = reader.container.streams.audio[0]
+        try:
+            target = self._container.add_stream_from_template(source)
+        except (ValueError, av.FFmpegError):
+            self.notes.append("the sound does not fit this format, and was left out; try .mkv")
+            return
+        shift, last = round(reader.origin / (source.time_base or 1)), None
+        try:
+            for packet in reader.container.demux(source):
+                if (
+                    packet.pts is None
+                    or packet.dts is None
+                    or (last is not None and packet.dts <= last)
+                ):
+                    continue
+                last, packet.stream = packet.dts, target
+                packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+                yield packet
+        except av.FFmpegError:
+            self.notes.append("the sound is damaged, and stops early")
+
+
+def check_film(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS or (path.exists() and not path.is_file()):
+        raise InputError(f"{path}: --render writes a file named {', '.join(FORMATS)}")
+
+
+@contextmanager
+def filming(path: Path, source: Clip | Live) -> Iterator[Film]:
+    """A film that takes the place of `path` once it is whole."""
+    with ExitStack() as stack:
+        sound = None
+        if isinstance(source, Recording):
+            reader = stack.enter_context(closing(source.address.open()))
+            sound = reader if reader.container.streams.audio else None
+        try:
+            with replacing(path) as file, av.open(file, "w", FORMATS[path.suffix.lower()]) as out:
+                yield (film := Film(out, sound))
+                film.finish()
+        except av.FFmpegError as error:
+            raise InputError(f"{path}: cannot be written ({error.strerror})") from error
+
+
+@lru_cache(maxsize=256)
+def _tag(text: str, colour: tuple[int, int, int], size: int) -> Pixels:
+    font = _font(size)
+    image = Image.new("RGB", (round(font.getlength(text)) + size, size * 3 // 2), colour)
+    ImageDraw.Draw(image).text((size // 2, size * 3 // 4), text, "white", font, anchor="lm")
+    return np.asarray(image)
+
+
+@lru_cache(maxsize=4)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib brings DejaVu Sans, which has far more scripts than Pillow's own font."""
+    spec = find_spec("matplotlib")
+    assert spec and spec.origin
+    return ImageFont.truetype(
+        Path(spec.origin).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf", size
+    )
