@@ -5,13 +5,18 @@ C. Kaynak (UCI Machine Learning Repository, 1998), as scikit-learn ships it. Eac
 image, with ink from 0 to 16, and then its digit.
 """
 
+import base64
+import io
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import as_file, files
+from itertools import count, islice
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from rich.console import Console, Group
 from rich.live import Live
 from rich.panel import Panel
@@ -20,13 +25,14 @@ from rich.table import Table
 from rich.text import Text
 
 from kspine.cli.summary import show
-from kspine.cli.terminal import announce_compiling, console
+from kspine.cli.terminal import console
 from kspine.model.table import Label
 from kspine.stream.events import Points
 from kspine.stream.loop import Streams
 
 SIDE = 8
 FULL_INK = 16
+PICTURE = 80  # pixels across, on the dashboard
 IMAGES_A_FRAME = 21
 FRAME_SECONDS = 0.08  # for the eye: the model alone would be done before the first frame
 RECENT = 300  # images in the running accuracy
@@ -56,6 +62,33 @@ def load(rate: float, seed: int) -> Scene:
     return Scene(rows[:, :-1], rows[:, -1].astype(int).tolist(), labelled, [])
 
 
+def events(rate: float, seed: int) -> Iterator[dict[str, object]]:
+    """The images as point events, without end. Each round has new ids and a new order."""
+    for turn in count():
+        scene = load(rate, seed + turn)
+        for at, image in enumerate(scene.images):
+            yield {
+                "id": turn * len(scene.images) + at,
+                "stream": "digits",
+                "features": image.tolist(),
+                "label": scene.digits[at] if scene.labelled[at] else None,
+                "image": _png(image),
+            }
+
+
+def body(source: Iterator[dict[str, object]], size: int) -> bytes:
+    """The next few events, as a request."""
+    return msgspec.json.encode(list(islice(source, size)))
+
+
+def _png(image: NDArray[np.float64]) -> str:
+    """Dark ink on white, enlarged smoothly: a digit is hard to read from 64 squares."""
+    greys = (255 - image * 255 / FULL_INK).astype(np.uint8).reshape(SIDE, SIDE)
+    padded, file = np.pad(greys, 1, constant_values=255), io.BytesIO()
+    Image.fromarray(padded).resize((PICTURE, PICTURE), Image.Resampling.BICUBIC).save(file, "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+
+
 def frames(scene: Scene) -> Iterator[None]:
     """Feed the images to a model, a few at a time. It sees only the digits marked as labelled."""
     labels = [d if known else None for d, known in zip(scene.digits, scene.labelled, strict=True)]
@@ -68,7 +101,6 @@ def frames(scene: Scene) -> Iterator[None]:
 
 def play(rate: float, seed: int) -> None:
     scene, screen = load(rate, seed), console()
-    announce_compiling()
     if screen.is_terminal:
         with Live(Text("Starting", style="dim"), console=screen, auto_refresh=False) as live:
             live.refresh()
@@ -77,13 +109,14 @@ def play(rate: float, seed: int) -> None:
                 time.sleep(FRAME_SECONDS)
     else:
         list(frames(scene))
-    count, given = len(scene.digits), int(scene.labelled.sum())
+    total, given = len(scene.digits), int(scene.labelled.sum())
     show(
         [
-            ("Images", f"{count:,} handwritten digits (Alpaydin and Kaynak, UCI)"),
-            ("Labels", f"{given:,} ({given / count:.1%}), at random; the model began with none"),
-            ("Accuracy", f"{scene.accuracy():.1%} over all {count:,}, each predicted on arrival"),
+            ("Images", f"{total:,} handwritten digits (Alpaydin and Kaynak, UCI)"),
+            ("Labels", f"{given:,} ({given / total:.1%}), at random; the model began with none"),
+            ("Accuracy", f"{scene.accuracy():.1%} over all {total:,}, each predicted on arrival"),
             ("At the end", f"{scene.accuracy(RECENT):.1%} over the last {RECENT}"),
+            ("Live", "kspine demo --dashboard"),
             ("Your turn", "kspine run FILE --label COLUMN"),
         ]
     )
