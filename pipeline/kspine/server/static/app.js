@@ -32,6 +32,9 @@ function chosen() {
 }
 
 function disconnected() {
+  if (trouble.status === 401) {
+    return { level: "bad", title: "Signed out", reason: "Reload this page, and enter the token." };
+  }
   const since = heard ? ` What is shown is from ${clock(heard)}.` : "";
   const why = trouble.status ? `The server said: ${trouble.message}.` : "The server does not answer.";
   return { level: "bad", title: "Disconnected", reason: `${why}${since} Trying again.` };

@@ -21,5 +21,9 @@ export const figure = orDash((value) => {
   return String(size >= 1000 ? Math.round(value * 10) / 10 : Number(value.toPrecision(4)));
 });
 
+/** Sorts class numbers by their names, with "no answer" last. */
+export const byName = (nameOf) => (a, b) =>
+  (a < 0) - (b < 0) || nameOf(a).localeCompare(nameOf(b), "en", { numeric: true });
+
 /** An id or a label as text. api.js keeps a number that JavaScript would round as raw JSON. */
 export const spelt = (value) => value?.rawJSON ?? String(value);

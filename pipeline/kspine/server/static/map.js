@@ -6,9 +6,11 @@ import { counted, percent } from "./format.js";
 import { classColour, named, trace } from "./palette.js";
 import { colour, faded } from "./theme.js";
 
-const MARGIN = 26;
-const INK = 0.085; // the share of the canvas that the centres cover
-const MOST_STRETCH = 2; // of one axis against the other
+const MARGIN = 34;
+const INK = 0.075; // the share of the canvas that the centres cover
+const MOST_STRETCH = 2.6; // of one axis against the other
+const [SMALLEST, LARGEST] = [2.4, 20]; // radii
+const [NUDGES, GAP] = [24, 3.5]; // a gap lets the spine show
 const NAMES = 16;
 const NAME_LENGTH = 18;
 
@@ -28,6 +30,26 @@ function fitted(map, width, height) {
   return (x, y) => ({ x: along(across, x), y: along(down, y) });
 }
 
+/** Nudge overlapping centres apart, the small more than the large, so that none is hidden. */
+function spread(width, height) {
+  for (let round = 0; round < NUDGES; round++) {
+    const row = centres.toSorted((a, b) => a.x - a.radius - (b.x - b.radius));
+    row.forEach((a, at) => {
+      for (let next = at + 1; row[next]?.x - row[next]?.radius < a.x + a.radius + GAP; next++) {
+        const b = row[next];
+        const [dx, dy] = [b.x - a.x || 0.01, b.y - a.y];
+        const overlap = (a.radius + b.radius + GAP) / Math.sqrt(dx * dx + dy * dy) - 1;
+        if (overlap <= 0) continue;
+        const share = a.radius / (a.radius + b.radius);
+        [a.x, a.y] = [a.x - dx * overlap * (1 - share), a.y - dy * overlap * (1 - share)];
+        [b.x, b.y] = [b.x + dx * overlap * share, b.y + dy * overlap * share];
+      }
+      a.x = Math.min(Math.max(a.x, a.radius + 2), width - a.radius - 2);
+      a.y = Math.min(Math.max(a.y, a.radius + 2), height - a.radius - 2);
+    });
+  }
+}
+
 function stroke(style, width) {
   [context.strokeStyle, context.lineWidth] = [style, width];
   context.stroke();
@@ -40,7 +62,7 @@ function drawSpine(reach) {
     context.beginPath();
     context.moveTo(from.x, from.y);
     context.lineTo(to.x, to.y);
-    stroke(faded(colour("muted"), leap ? 0.16 : 0.55), 1);
+    stroke(faded(colour("muted"), leap ? 0.16 : 0.7), 1);
   });
 }
 
@@ -54,7 +76,7 @@ function drawCentre({ x, y, radius, number, confidence, taught }) {
   else stroke(number < 0 ? colour("muted") : classColour(number), 0.75);
 }
 
-/** Write each large class's name where it is thickest, so that colour is never the only sign. */
+/** Write each large class's name over its thickest part, so that colour is never the only sign. */
 function drawNames(reach, width) {
   const groups = [...Map.groupBy(centres, (centre) => centre.number)].filter(([n]) => n >= 0);
   const taken = [];
@@ -67,7 +89,8 @@ function drawNames(reach, width) {
     const name = letters.slice(0, NAME_LENGTH).join("") + (letters[NAME_LENGTH] ? "…" : "");
     const half = Math.max(context.measureText(name).width / 2 + 6, 11);
     const x = Math.min(Math.max(sum(heart, (c) => c.x) / heart.length, half), width - half);
-    const y = sum(heart, (c) => c.y) / heart.length;
+    const top = Math.min(...heart.filter((c) => Math.abs(c.x - x) < reach / 2).map((c) => c.y));
+    const y = Math.max(Math.min(top, sum(heart, (c) => c.y) / heart.length) - 14, 12);
     if (taken.some((o) => Math.abs(o.x - x) < o.half + half && Math.abs(o.y - y) < 22)) continue;
     taken.push({ x, y, half });
     context.beginPath();
@@ -80,12 +103,13 @@ function drawNames(reach, width) {
   }
 }
 
-function drawTarget({ x, y }) {
+function drawTarget({ x, y, radius }) {
+  const ring = Math.max(radius + 5, 11);
   context.beginPath();
-  context.arc(x, y, 13, 0, 2 * Math.PI);
+  context.arc(x, y, ring, 0, 2 * Math.PI);
   for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) {
-    context.moveTo(x + 13 * dx, y + 13 * dy);
-    context.lineTo(x + 21 * dx, y + 21 * dy);
+    context.moveTo(x + ring * dx, y + ring * dy);
+    context.lineTo(x + (ring + 8) * dx, y + (ring + 8) * dy);
   }
   stroke(colour("card"), 6);
   stroke(colour("text"), 2);
@@ -99,20 +123,24 @@ function draw() {
   centres = [];
   if (!map || !width) return;
   const place = fitted(map, width, height);
-  const unit = (INK * width * height) / Math.PI / sum(map.sizes, Number);
+  const inked = (INK * width * height) / Math.PI / sum(map.sizes, Number);
+  const unit = Math.min(inked, LARGEST ** 2 / Math.max(...map.sizes, 8));
   centres = map.sizes.map((size, at) => ({
     ...place(map.x[at], map.y[at]),
     size,
-    radius: Math.min(Math.max(Math.sqrt(size * Math.min(unit, 60)), 2.2), 20),
+    radius: Math.max(Math.sqrt(size * unit), SMALLEST),
     number: map.classes[at],
     confidence: map.confidence[at],
     taught: map.taught[at],
   }));
   const reach = Math.hypot(width, height) / 12;
+  const [x, y] = target ?? [];
+  const gaps = map.x.map((_, at) => Math.hypot(map.x[at] - x, map.y[at] - y));
+  spread(width, height);
   drawSpine(reach);
-  centres.toSorted((a, b) => !!a.taught - !!b.taught || b.size - a.size).forEach(drawCentre);
+  centres.forEach(drawCentre);
   drawNames(reach, width);
-  if (target) drawTarget(place(...target));
+  if (target) drawTarget(centres[gaps.indexOf(Math.min(...gaps))]);
 }
 
 function point({ offsetX, offsetY }) {

@@ -2,11 +2,11 @@
 
 import { chart, spans, sum, uPlot } from "./charts.js";
 import { $, fill, h } from "./dom.js";
-import { clock, percent } from "./format.js";
+import { byName, clock, percent } from "./format.js";
 import { classColour, named } from "./palette.js";
 import { colour, faded } from "./theme.js";
 
-const BARS = 30;
+const BARS = 24;
 const SHOWN = 11; // classes; the others are one more layer
 const OTHERS = -2;
 
@@ -70,7 +70,7 @@ export function showMix(status, names) {
     totals.set(+number, (totals.get(+number) ?? 0) + count);
   }
   const commonest = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
-  layers = [OTHERS, ...commonest.slice(0, SHOWN).sort((a, b) => b - a)];
+  layers = [OTHERS, ...commonest.slice(0, SHOWN).sort(byName(nameOf)).reverse()];
   const height = (ticks, layer) =>
     layer ? sum(layers.slice(layer), (number) => share(ticks, number)) : 1;
   plot.setData([

@@ -17,11 +17,11 @@ function guess({ id, label, confidence }) {
   return h(
     "div",
     { class: "guess" },
-    h("p", { class: "muted clip" }, "Point ", h("bdi", { id: "point" }, spelt(id))),
+    h("p", { class: "muted clip" }, "Guess for point ", h("bdi", { id: "point" }, spelt(id))),
     h(
       "p",
       { id: "guess" },
-      label === null ? "No guess yet" : classOf(label),
+      label === null ? "None yet" : classOf(label),
       label !== null && h("span", { class: "muted" }, `${percent(confidence)} sure`),
     ),
   );
@@ -30,7 +30,7 @@ function guess({ id, label, confidence }) {
 function withPicture(question) {
   const example = (one) => h("figure", {}, picture(one), h("figcaption", {}, classOf(one.label)));
   const examples = question.examples.length > 0 && [
-    h("p", { class: "muted" }, "The guess rests on"),
+    h("p", { class: "muted" }, "It rests on these labels"),
     h("div", { class: "examples" }, question.examples.map(example)),
   ];
   const beside = h("div", {}, guess(question), examples);

@@ -2,7 +2,7 @@
 
 import { sum } from "./charts.js";
 import { $, fill, h } from "./dom.js";
-import { clock, counted, percent, rough, whole } from "./format.js";
+import { byName, clock, counted, percent, rough, whole } from "./format.js";
 import { named } from "./palette.js";
 
 const SIGNS = { good: "✓", learning: "i", warning: "!", bad: "✕" };
@@ -70,9 +70,8 @@ export function showStreams(streams, current) {
 export function showConfusion({ confusion, accuracy_labels: labels }, nameOf) {
   const weight = (number) => sum(confusion, ([a, b, n]) => (a === number || b === number) * n);
   const all = [...new Set(confusion.flatMap(([taught, said]) => [taught, said]))];
-  const byName = (a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true });
   const columns = all.sort((a, b) => weight(b) - weight(a)).slice(0, MOST_CONFUSED);
-  columns.sort((a, b) => (a < 0) - (b < 0) || byName(a, b));
+  columns.sort(byName(nameOf));
   const row = (taught) => {
     const entries = confusion.filter((entry) => entry[0] === taught);
     const cell = (said) => {
