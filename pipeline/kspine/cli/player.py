@@ -3,12 +3,16 @@
 A `listener` is `ListenOptions.listener()`, made before any slow work.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from kspine.cli.listening import wait_until
 from kspine.cli.terminal import deferred_signals
+from kspine.cli.video_files import Cell, write_table
+from kspine.cli.video_jobs import frames_table
 from kspine.server.app import build, serving
 from kspine.server.dashboard import static_files
 from kspine.server.listener import Listener
@@ -18,6 +22,7 @@ from kspine.video.player import Player, Subject
 from kspine.video.player_clips import ClipFrames
 from kspine.video.player_live import LiveFrames
 from kspine.video.player_routes import STATIC, Exports, router
+from kspine.video.segments import Row, Segment
 from kspine.video.state import State
 from kspine.video.work import LiveWork, Work
 
@@ -27,39 +32,39 @@ def play_clip(work: Work, listener: Listener) -> None:
 
     It handles signals itself. `work` may have no label yet.
     """
-    play(ClipFrames(work), listener, {})
+    exports = {
+        "segments": lambda: as_csv(Segment._fields, work.segments()),
+        "frames": lambda: as_csv(*frames_table(work.clip, Row._fields, work.rows())),
+    }
+    play(ClipFrames(work), listener, exports)
 
 
 @contextmanager
-def play_live(
-    work: LiveWork, listener: Listener, kept: bool = True
-) -> Iterator[Callable[[], bool]]:
+def play_live(work: LiveWork, listener: Listener) -> Iterator[Callable[[], bool]]:
     """Serve the player around the caller's loop over `work.steps`.
 
-    What it gives says whether Finish was pressed: make it part of `stopped`. `kept` is whether the
-    state has a folder; if not, the page says that labels will not last.
+    What it gives says whether Finish was pressed: make it part of `stopped`.
     """
     subject = LiveFrames(work)
-    with playing(subject, listener, {}, kept):
+    with playing(subject, listener, {}):
         yield lambda: subject.finished
 
 
-def label_faces(
-    source: Clip | Live,
-    state: State,
-    *,
-    labels: Path | None = None,
-    output: Path | None = None,
-    segments: Path | None = None,
-    render: Path | None = None,
-    listener: Listener | None = None,
-) -> None:
-    """All of `--faces`: find them, read their labels, run the player if there is a `listener`,
-    write the outputs (rows go to standard output by default), save the state, print a summary.
+def label_faces(source: Clip | Live, state: State, **options: Any) -> None:
+    """All of `--faces`. The options are the fields of `FaceJob`, with `encoding` and `saved`.
 
     The caller has checked the paths, and opened `state` with `carried(folder, faces.FEATURES)`.
     """
-    raise NotImplementedError
+    from kspine.cli.player_faces import FaceJob
+
+    FaceJob(state, **options).run(source)
+
+
+def as_csv(names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:
+    """What the command would write to a file."""
+    with TemporaryDirectory() as folder:
+        write_table(path := Path(folder, "table.csv"), names, rows)
+        return path.read_bytes()
 
 
 def play(subject: Subject, listener: Listener, exports: Exports) -> None:
@@ -68,9 +73,7 @@ def play(subject: Subject, listener: Listener, exports: Exports) -> None:
 
 
 @contextmanager
-def playing(
-    subject: Subject, listener: Listener, exports: Exports, kept: bool = True
-) -> Iterator[None]:
-    own = router(Player(subject), exports, kept), static_files(STATIC, "/player/static")
+def playing(subject: Subject, listener: Listener, exports: Exports) -> Iterator[None]:
+    own = router(Player(subject), exports), static_files(STATIC, "/player/static")
     with serving(build(listener, *own, static_files()), listener):
         yield

@@ -31,6 +31,8 @@ OVERLAP = 0.3  # of two boxes of one face
 # The squared distance beyond which two faces are no evidence of one person. In scikit-image's
 # sample of Labeled Faces in the Wild, one pair of different people in 1,000 is nearer than this.
 REACH = 0.45
+# Stricter, since a track that breaks is mended by likeness, and one that changes person is not.
+STEP = REACH * 2 / 3
 
 
 class Box(NamedTuple):
@@ -120,8 +122,8 @@ class Finder:
             for key, old in self._tracks.items()
             if old.seen < self._steps and old.box.overlap(box) > OVERLAP
         ]
-        distance, track = min(near, default=(REACH, 0))
-        if distance >= REACH:
+        distance, track = min(near, default=(STEP, 0))
+        if distance >= STEP:
             track, self._started = self._started, self._started + 1
         self._tracks[track] = _Track(box, row, self._steps)
         return track

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import xxhash
 
@@ -14,10 +13,10 @@ from kspine.errors import SnapshotError
 from kspine.model import snapshot
 from kspine.model.table import Label
 from kspine.stream.spelling import Spellings
-from kspine.video.clip import Clip, Index
+from kspine.video.clip import Clip
 from kspine.video.faces import DIMENSIONS, FEATURES, Box, Face, Finder
 from kspine.video.faces_names import UNKNOWN, Recognizer
-from kspine.video.features import CACHE_FORMAT, store
+from kspine.video.features import CACHE_FORMAT, _Entry, _store
 from kspine.video.places import cache_folder
 from kspine.video.player_notes import read_note, write_note
 
@@ -34,10 +33,10 @@ class Seen(NamedTuple):
     confidence: float
 
 
-class Found(msgspec.Struct):
+class Found(_Entry):
+    """An entry of the frames' cache, whose features are those of faces, as float16."""
+
     faces: np.ndarray  # each one's frame, number, track and box
-    rows: np.ndarray  # their features, as float16
-    index: Index
 
 
 def find_faces(clip: Clip, progress: Callable[[int], None] = lambda _: None) -> Found:
@@ -56,9 +55,9 @@ def find_faces(clip: Clip, progress: Callable[[int], None] = lambda _: None) -> 
             rows += row.astype(np.float16).tobytes()
         progress(frame.number + 1)
     table = np.array(faces, np.int32).reshape(-1, 7)
-    found = Found(table, np.frombuffer(rows, np.float16).reshape(-1, DIMENSIONS), clip.index)
+    found = Found(np.frombuffer(rows, np.float16).reshape(-1, DIMENSIONS), clip.index, table)
     with suppress(OSError):  # a full or read-only cache costs only time
-        store(path, found, len(rows))
+        _store(path, found)
     return found
 
 
@@ -69,10 +68,10 @@ class Cast:
         self.clip, self.recognizer = clip, Recognizer(clip.key, model)
         self.faces = [Face(a, b, c, Box(*box)) for a, b, c, *box in found.faces.tolist()]
         self.given: dict[Spot, Label] = {}
-        self._rows, self._frames = found.rows, np.ascontiguousarray(found.faces[:, 0])
+        self._rows, self._frames = found.features, np.ascontiguousarray(found.faces[:, 0])
         self._spellings = Spellings([UNKNOWN, *self.recognizer.model.classes])
         self._tracks: dict[int, list[Face]] = defaultdict(list)
-        for face, row in zip(self.faces, found.rows, strict=True):
+        for face, row in zip(self.faces, found.features, strict=True):
             self.recognizer.see(face, row.astype(np.float32))
             self._tracks[face.track].append(face)
         held = ((face[:2], self.recognizer.remembered(face)) for face in self.faces)

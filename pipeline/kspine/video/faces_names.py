@@ -62,7 +62,7 @@ class Recognizer:
         }
         self._likenesses: tuple[Ints, Ints, Doubles] | None = None
         self._guesses: dict[int, Guess] | None = None
-        self._given: dict[int, list[tuple[int, Label]]] = {}  # frames and names, by track
+        self._given: dict[int, dict[int, Label]] = {}  # by track, then frame
 
     def see(self, face: Face, row: Floats) -> None:
         """Learn from a face without a name. Faces come in order."""
@@ -80,19 +80,18 @@ class Recognizer:
         key = self._id(face)
         if name is None and key not in self._named:
             return
-        self.model.teach([key], [name], features=row[None])
+        self.model.teach([key], [name], features=row[None], timeless=True)
+        given = self._given.setdefault(face.track, {})
         self._named.pop(key, None)
+        given.pop(face.frame, None)
         if name is not None:
-            self._named[key] = _Named(name, row, face)
-        self._guesses, self._given = None, {}
-        for named in self._named.values():
-            if named.face:
-                self._given.setdefault(named.face.track, []).append((named.face.frame, named.name))
+            self._named[key], given[face.frame] = _Named(name, row, face), name
+        self._guesses = None
 
     def answer(self, face: Face) -> tuple[Label, float]:
         """A face's label and confidence. In a named track, the name given nearest in time holds."""
         if given := self._given.get(face.track):
-            return min(given, key=lambda pair: (abs(pair[0] - face.frame), pair[0]))[1], 1.0
+            return given[min(given, key=lambda frame: (abs(frame - face.frame), frame))], 1.0
         return self.guess(face.track).answer()
 
     def guess(self, track: int) -> Guess:
@@ -102,7 +101,7 @@ class Recognizer:
 
     def wanted(self, tracks: Iterable[tuple[int, int]]) -> list[int]:
         """Of tracks with their lengths, the unnamed ones. Long and doubtful ones come first."""
-        open_ = [(track, length) for track, length in tracks if track not in self._given]
+        open_ = [(track, length) for track, length in tracks if not self._given.get(track)]
         open_.sort(key=lambda pair: -pair[1] * (1 - self.guess(pair[0]).score))
         return [track for track, _ in open_]
 

@@ -16,6 +16,7 @@ from kspine.jit import Doubles
 from kspine.model.table import Label
 from kspine.stream.spelling import identity, spelt
 from kspine.video.faces import Face
+from kspine.video.faces_names import UNKNOWN
 from kspine.video.player_notes import read_note, write_note
 
 LONGEST = 1_280  # pixels of a picture that is sent to the page
@@ -108,7 +109,8 @@ class Player:
 
     def __init__(self, subject: Subject) -> None:
         self.subject, self._note = subject, f"{subject.key}-classes"
-        self._classes = read_note(self._note, list[Label]) or []
+        first: list[Label] = [UNKNOWN] if subject.faces else []
+        self._classes = read_note(self._note, list[Label]) or first
         self._number([*subject.carried, *subject.given.values()])
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []

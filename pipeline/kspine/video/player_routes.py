@@ -29,8 +29,7 @@ def _refusals() -> Iterator[None]:
         raise HTTPException(500, f"{error.filename or 'the disk'}: {error.strerror}") from error
 
 
-def router(player: Player, exports: Exports, kept: bool = True) -> APIRouter:
-    """`kept` is whether labels outlast this run."""
+def router(player: Player, exports: Exports) -> APIRouter:
     routes = APIRouter(include_in_schema=False, dependencies=[Depends(_refusals)])
     subject = player.subject
 
@@ -48,7 +47,7 @@ def router(player: Player, exports: Exports, kept: bool = True) -> APIRouter:
 
     @routes.get("/player/source")
     def source() -> Response:
-        kinds = {"live": subject.live, "faces": subject.faces, "kept": kept}
+        kinds = {"live": subject.live, "faces": subject.faces}
         facts = {"name": subject.name, "key": subject.key, "times": subject.times()}
         return _json(kinds | facts | {"exports": list(exports)})
 

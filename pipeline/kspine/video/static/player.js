@@ -1,0 +1,294 @@
+// The player: what each key and button does.
+
+import { $, h } from "../../static/dom.js";
+import { themeButton } from "../../static/theme.js";
+import { get, getView, post } from "./calls.js";
+import { Reel } from "./reel.js";
+import { Screen } from "./screen.js";
+
+const LIVE_POLL = 400; // milliseconds
+const JUMP = 5; // seconds
+
+let trouble = null; // stays until the next edit succeeds
+let finished = false;
+
+function say(text, level = "bad") {
+  Object.assign($("notice"), { hidden: !text, textContent: text ?? "", className: level });
+}
+
+function fault(error) {
+  if (!finished) say((trouble = error.message));
+}
+
+function status(text, level = "") {
+  Object.assign($("saved"), { textContent: text, className: `muted ${level}` });
+}
+
+themeButton($("theme"));
+const [source, firstView] = await Promise.all([get("source"), getView()]).catch((error) => {
+  fault(error);
+  throw error;
+});
+
+const screen = new Screen(source, firstView, { seek, choose: label, change });
+const reel = new Reel(source, {
+  show: (shot) => screen.show(shot),
+  seeking: (flag) => document.body.classList.toggle("seeking", flag),
+  playing(flag) {
+    document.body.classList.toggle("playing", flag);
+    $("play").ariaLabel = flag ? "Pause" : "Play";
+  },
+  fault,
+});
+
+// Edits reach kspine one at a time and in order. After the last, the timeline is fetched.
+let edits = Promise.resolve();
+let waiting = 0;
+let views = 0;
+
+async function refresh() {
+  const mine = ++views;
+  const view = await getView();
+  if (mine !== views || waiting) return;
+  screen.update(view);
+  if (!trouble) say(view.notice, "warning");
+}
+
+/** Resolves to what kspine answered, or to undefined if the edit failed. */
+function edit(action, body) {
+  if (!waiting++) trouble = null;
+  status("Saving", "warning");
+  const sent = edits.then(() => post(`${source.key}/${action}`, body)).catch(fault);
+  edits = sent.then(async () => {
+    if (--waiting || finished) return;
+    trouble ? status("Not saved", "bad") : status("Saved");
+    await refresh().catch(fault);
+    if (source.faces && !reel.playing) reel.go((frame) => frame); // for its boxes' new names
+  });
+  return sent;
+}
+
+/** Label what is on the screen. A null name takes its label away. */
+function label(name) {
+  reel.next(() => {
+    const { face, shot, view } = screen;
+    if (face < 0) return say("There is no face in this frame to name.", "warning");
+    edit("label", { frame: shot.frame, face, name });
+    // The pin does not wait for the model, nor does a new class's key.
+    let number = view.classes.findIndex((kind) => kind.name === name);
+    if (number < 0 && name) number = view.classes.push({ name, labels: 1 }) - 1;
+    const marks = view.marks.filter((mark) => mark[0] !== shot.frame || mark[1] !== face);
+    if (name) marks.push([shot.frame, face, number]);
+    screen.update({ ...view, marks: marks.sort((a, b) => a[0] - b[0]) });
+  });
+}
+
+function seek(frame) {
+  if (source.live) reel.play(false);
+  reel.go(() => frame);
+}
+
+function step(move) {
+  reel.play(false);
+  reel.go(move);
+}
+
+/** Pause at the frame and face that `find` resolves to, if any. */
+function visit(find) {
+  reel.play(false);
+  reel.next(async () => {
+    const spot = await find();
+    if (!spot) return;
+    await reel.show(spot[0]);
+    screen.pick(spot[1]);
+  });
+}
+
+function ask() {
+  visit(async () => {
+    await edits;
+    return (await get("question")) ?? say("The model has nothing to ask just now.", "warning");
+  });
+}
+
+/** Undo or redo, and go to where it happened. While playing, play on. */
+function retract(action) {
+  if (reel.playing) reel.next(() => void edit(action));
+  else visit(() => edit(action));
+}
+
+/** The first frame of the next segment, or of the one before. */
+function segment(way) {
+  step((frame) => {
+    const { first, end, lanes } = screen.view;
+    const starts = (at) => lanes.some(({ classes }) => classes[at - first] !== classes[at - first - 1]);
+    let at = frame + way;
+    while (at > first && at < end - 1 && !starts(at)) at += way;
+    return at;
+  });
+}
+
+function neighbour(way) {
+  visit(() => {
+    const beyond = ([frame]) => (frame - reel.shown.frame) * way > 0;
+    return way > 0 ? screen.view.marks.find(beyond) : screen.view.marks.findLast(beyond);
+  });
+}
+
+function jump(seconds) {
+  (source.live ? step : reel.go.bind(reel))((frame) => reel.later(frame, seconds));
+}
+
+function typeName() {
+  reel.play(false); // so that the name goes to the frame that prompted it
+  $("other").focus();
+}
+
+function typed() {
+  const name = $("other").value.trim();
+  if (!name) return $("other").focus();
+  $("other").value = "";
+  document.activeElement.blur();
+  return name;
+}
+
+function change(name) {
+  const editor = $("editor");
+  $("rename").value = name;
+  editor.returnValue = "";
+  editor.onclose = () => {
+    const to = editor.returnValue === "rename" ? $("rename").value : null;
+    if (editor.returnValue) edit("rename", { name, to });
+  };
+  editor.showModal();
+  $("rename").select();
+}
+
+async function finish() {
+  reel.play(false);
+  if ((await edit("finish")) === undefined) return;
+  finished = true;
+  document.querySelector("main").hidden = $("finish").hidden = $("notice").hidden = true;
+  $("done").hidden = false;
+  status("Saved");
+}
+
+const toggle = () => reel.play(!reel.playing);
+const buttons = {
+  play: toggle,
+  back: () => step((frame) => frame - 1),
+  forth: () => step((frame) => frame + 1),
+  undo: () => retract("undo"),
+  redo: () => retract("redo"),
+  clear: () => label(null),
+  add() {
+    const name = typed();
+    if (name) edit("add", { name });
+  },
+  ask,
+  finish,
+};
+const moves = {
+  ArrowLeft: (shift) => step((frame) => frame - (shift ? 10 : 1)),
+  ArrowRight: (shift) => step((frame) => frame + (shift ? 10 : 1)),
+  ArrowUp: () => segment(-1),
+  ArrowDown: () => segment(1),
+  Home: () => seek(0),
+  End: () => (source.live ? reel.play(true) : seek(reel.last)),
+  j: () => jump(-JUMP),
+  l: () => jump(JUMP),
+};
+const keys = {
+  " ": toggle,
+  ",": () => neighbour(-1),
+  ".": () => neighbour(1),
+  a: ask,
+  f: () => reel.next(() => screen.pick(screen.face + 1)),
+  g: () => $("frame").focus(),
+  n: typeName,
+  r: buttons.redo,
+  u: buttons.undo,
+  x: buttons.clear,
+  Backspace: buttons.clear,
+  Delete: buttons.clear,
+};
+
+function action({ key, code, ctrlKey, metaKey, altKey, shiftKey, repeat }) {
+  const name = key.length === 1 ? key.toLowerCase() : key;
+  if (ctrlKey || metaKey || altKey) return name === "z" && buttons[shiftKey ? "redo" : "undo"];
+  // By its place too, since a French keyboard's digits need Shift.
+  const digit = /^\d$/.exec(key)?.[0] ?? /^Digit(\d)$/.exec(code)?.[1];
+  const number = () => {
+    const known = screen.keyed(Number(digit));
+    known === undefined ? typeName() : label(known);
+  };
+  const once = digit ? number : keys[name];
+  return once && repeat ? () => {} : (once ?? moves[name]);
+}
+
+addEventListener("keydown", (event) => {
+  if (finished || $("editor").open) return;
+  if (event.target.matches("input, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  if (event.key === " " && event.target.matches("button")) return; // reached with Tab
+  const act = action(event);
+  if (!act) return;
+  event.preventDefault();
+  act(event.shiftKey);
+});
+// A button that was clicked gives the keys back.
+addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+addEventListener("beforeunload", (event) => waiting && event.preventDefault());
+for (const [id, act] of Object.entries(buttons)) $(id).addEventListener("click", () => act());
+
+$("other").addEventListener("focus", () => reel.play(false));
+$("new").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const name = typed();
+  if (name) label(name);
+});
+$("speed").addEventListener("change", ({ target }) => {
+  reel.speed = Number(target.value);
+  reel.play(reel.playing);
+  target.blur();
+});
+$("frame").addEventListener("focus", ({ target }) => {
+  reel.play(false);
+  target.select();
+});
+$("frame").addEventListener("blur", ({ target }) => (target.value = reel.shown?.frame ?? ""));
+$("frame").addEventListener("change", ({ target }) => {
+  const digits = target.value.replace(/[\s,]/g, "");
+  if (/^\d+$/.test(digits)) seek(Number(digits));
+  target.blur();
+});
+
+const shortName = source.name.split(/[/\\]/).findLast(Boolean) ?? source.name;
+document.title = `${shortName} · kspine`;
+Object.assign($("name"), { textContent: shortName, title: source.name });
+if (source.faces) {
+  $("question").textContent = "Who is this?";
+  $("other").placeholder = $("other").ariaLabel = "Name this face";
+  $("hint").textContent = "Pick a face and name it here. Whoever has no name stays unknown.";
+}
+$("face-key").hidden = !source.faces;
+$("speed").hidden = source.live;
+$("exports").hidden = !source.exports.length;
+for (const what of source.exports) {
+  const download = `${shortName.replace(/\.\w+$/, "")}-${what}.csv`;
+  $("exports").append(h("a", { href: `player/export/${what}.csv`, download }, what));
+}
+say(firstView.notice, "warning");
+status("Saved");
+
+if (source.live) {
+  reel.play(true);
+  const poll = () => finished || refresh().then(() => setTimeout(poll, LIVE_POLL), fault);
+  poll();
+} else {
+  const place = `kspine-frame-${source.key}`;
+  seek(Number(localStorage.getItem(place)) || 0);
+  addEventListener("pagehide", () => localStorage.setItem(place, reel.shown?.frame ?? 0));
+}

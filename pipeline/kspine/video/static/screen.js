@@ -1,0 +1,158 @@
+// All that the player shows of a frame and of the labels. It changes nothing.
+
+import { $, fill, h } from "../../static/dom.js";
+import { counted, percent, whole } from "../../static/format.js";
+import { classColour, named } from "../../static/palette.js";
+import { colour, onTheme } from "../../static/theme.js";
+import { Strip, timecode } from "./strip.js";
+
+const NEAR = 200; // frames in the close-up, which a clip of more than thrice that gets
+
+export class Screen {
+  #track = null; // of the face that was picked
+
+  /** `on` has seek(frame), choose(name) and change(name). */
+  constructor(source, view, on) {
+    Object.assign(this, { source, on, shot: null });
+    // With faces the first class is "unknown": it is grey and has key 0, so names start at 1.
+    this.shift = Number(source.faces);
+    const events = { seek: on.seek, hover: (frame) => this.#hover(frame) };
+    const tint = (number) => this.tint(number);
+    [this.whole, this.near] = ["whole", "near"].map((id) => new Strip($(id), source.times, tint, events));
+    $("near").hidden = source.live || view.end <= 3 * NEAR;
+    this.update(view);
+    onTheme(() => this.update(this.view));
+    new ResizeObserver(() => this.update(this.view)).observe($("whole"));
+  }
+
+  tint(number) {
+    return number < this.shift ? colour("muted") : classColour(number - this.shift);
+  }
+
+  /** The name of the class that a number key stands for, if any. */
+  keyed(digit) {
+    return this.view.classes[(digit + 9 + this.shift) % 10]?.name;
+  }
+
+  /** Which face of the frame a label would go to. A whole frame is 0, and -1 is nothing. */
+  get face() {
+    if (!this.source.faces) return this.shot ? 0 : -1;
+    const faces = this.shot?.faces ?? [];
+    const picked = faces.findIndex((face) => face.track === this.#track);
+    return picked < 0 && faces.length ? 0 : picked;
+  }
+
+  pick(face) {
+    const { faces } = this.shot;
+    this.#track = faces[face % faces.length]?.track;
+    this.#now();
+  }
+
+  show(shot) {
+    const [canvas, { picture, size }] = [$("picture"), (this.shot = shot)];
+    if (canvas.width !== picture.width || canvas.height !== picture.height) {
+      [canvas.width, canvas.height] = [picture.width, picture.height];
+    }
+    canvas.getContext("2d").drawImage(picture, 0, 0);
+    $("stage").style.setProperty("--shape", size[0] / size[1]);
+    $("time").textContent = shot.file ?? (shot.time === null ? "" : timecode(shot.time, 2));
+    if (document.activeElement !== $("frame")) $("frame").value = shot.frame;
+    $("whole").ariaValueNow = shot.frame;
+    this.#now();
+  }
+
+  update(view) {
+    this.view = view;
+    const frames = view.classes.map(() => 0);
+    for (const lane of view.lanes) for (const number of lane.classes) if (number >= 0) frames[number]++;
+    const rows = view.classes.map((kind, number) => this.#row(kind, number, frames[number]));
+    fill($("classes"), rows);
+    $("count").textContent = counted(view.marks.length, "label");
+    $("hint").hidden = view.classes.length > this.shift;
+    $("undo").disabled = !view.undo;
+    $("redo").disabled = !view.redo;
+    $("whole").ariaValueMax = view.end - 1;
+    this.whole.paint(view, view.first, view.end);
+    this.#hover(null);
+    this.#now();
+  }
+
+  #named(number) {
+    return named(number - this.shift, this.view.classes[number].name);
+  }
+
+  #row({ name, labels }, number, frames) {
+    const { view, on } = this;
+    const key = number < 10 && String((number + 1 - this.shift) % 10);
+    const share = percent(frames / (view.end - view.first || 1));
+    const title = `${counted(labels, "label")} given; in ${counted(frames, "frame")}`;
+    const choose = { class: "choose", "aria-keyshortcuts": key, click: () => on.choose(name) };
+    const change = { class: "change", "aria-label": `Change ${name}`, title: "Rename or remove" };
+    return h(
+      "li",
+      {},
+      h("button", choose, key && h("kbd", {}, key), this.#named(number), h("span", { class: "muted", title }, share)),
+      h("button", { ...change, disabled: number < this.shift, click: () => on.change(name) }, "⋯"),
+    );
+  }
+
+  /** The class and the confidence of a frame in the timeline, or of its leftmost face. */
+  #answer(frame) {
+    const [{ classes, confidence }] = this.view.lanes;
+    const at = Math.min(frame, this.view.end - 1) - this.view.first; // a live one may be newer
+    return { class: classes[at] ?? -1, confidence: confidence[at] / 255 };
+  }
+
+  #hover(frame) {
+    const { view, source } = this;
+    const time = source.times[frame ?? view.end];
+    const parts = [frame === null ? counted(view.end, "frame") : `Frame ${whole(frame)}`];
+    if (time != null) parts.push(timecode(time, frame === null ? 0 : 2));
+    const answer = frame === null || source.faces ? null : this.#answer(frame);
+    if (answer?.class >= 0) parts.push(view.classes[answer.class].name, percent(answer.confidence));
+    $("hover").textContent = parts.join(" · ");
+  }
+
+  /** What depends on both the frame and the labels. */
+  #now() {
+    const { view, shot, face } = this;
+    if (!shot) return;
+    const mark = view.marks.find(([frame, number]) => frame === shot.frame && number === face);
+    const answer = this.source.faces ? shot.faces[face] : this.#answer(shot.frame);
+    const number = mark ? mark[2] : answer?.class;
+    const note = mark ? "your label" : `${percent(answer?.confidence)} sure`;
+    fill(
+      $("answer"),
+      view.classes[number]
+        ? [this.#named(number), h("span", { class: "muted" }, note)]
+        : h("span", { class: "muted" }, face < 0 ? "No face here" : "No label yet"),
+    );
+    [...$("classes").children].forEach((row, at) => row.classList.toggle("current", at === number));
+    $("classes").style.setProperty("--own", view.classes[number] ? this.tint(number) : "");
+    $("clear").disabled = !mark;
+    this.#boxes();
+    const from = Math.min(Math.max(shot.frame - NEAR / 2, 0), view.end - NEAR);
+    const stretch = !$("near").hidden && [from, from + NEAR];
+    this.whole.point(shot.frame, stretch);
+    if (!stretch) return;
+    this.near.paint(view, ...stretch);
+    this.near.point(shot.frame);
+  }
+
+  /** The buttons are kept from frame to frame, or a moving one could not be clicked. */
+  #boxes() {
+    const [boxes, { faces, size }] = [$("boxes"), this.shot];
+    while (boxes.children.length > faces.length) boxes.lastChild.remove();
+    faces.forEach(({ box, class: number }, at) => {
+      const pick = () => this.pick(at);
+      const button = boxes.children[at] ?? boxes.appendChild(h("button", { pointerdown: pick, click: pick }));
+      ["left", "top", "width", "height"].forEach((side, n) => {
+        button.style[side] = `${(100 * box[n]) / size[n % 2]}%`;
+      });
+      button.style.setProperty("--own", this.tint(number));
+      button.classList.toggle("low", box[1] + box[3] > 0.85 * size[1]);
+      button.ariaPressed = at === this.face;
+      fill(button, this.view.classes[number] && this.#named(number));
+    });
+  }
+}
