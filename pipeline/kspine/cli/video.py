@@ -7,13 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from kspine.cli import connection
 from kspine.cli.groups import grouped
 from kspine.cli.listening import ListenOptions
-from kspine.cli.terminal import OWN_PROCESS, keep_pandas_unloaded, only, refusals
+from kspine.cli.terminal import only, refusals
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,7 +86,6 @@ class Publishing:
 
 @grouped
 def video(
-    context: typer.Context,
     clip: Annotated[
         str,
         Argument(metavar="CLIP", help="A video file, a folder of images, camera:0 or a URL."),
@@ -119,8 +117,6 @@ def video(
     with refusals(), ExitStack() as stack:
         if not (find_spec("av") and find_spec("PIL")):
             raise InputError('video needs PyAV: in a clone of kspine, run pip install ".[video]"')
-        if context.obj is OWN_PROCESS:
-            keep_pandas_unloaded()
         from kspine.cli.video_jobs import Job
         from kspine.cli.video_kafka import publisher
         from kspine.video.sources import open_source

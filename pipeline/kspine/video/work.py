@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kspine import Labeler
 from kspine.errors import InputError
 from kspine.jit import Doubles, Floats
 from kspine.model.table import Label
@@ -22,7 +21,7 @@ from kspine.video.live import Live
 from kspine.video.saved import save_labels
 from kspine.video.segments import Row, Segment, segments
 from kspine.video.state import State
-from kspine.video.timeline import Follower, Timeline, frame_id
+from kspine.video.timeline import Follower, Timeline
 
 Edits = Mapping[int, Label | None]  # by frame; None withdraws a label
 REHEARSAL = 300  # frames: enough for a model to take each of its steps
@@ -36,13 +35,10 @@ class Work:
         self.given: dict[int, Label] = {}
         self._lock = threading.RLock()
         self._result: tuple[list[Label | None], Doubles] | None = None
-        model = state.model
-        self._spellings = Spellings(model.classes if model else ())
-        self._again = clip.key in state.clips
-        if model and self._again:  # the stored model has had these frames, and gets only labels
-            model = Labeler.from_state(model.state())
-        self.timeline = Timeline(features, clip.key, model)
-        self._apply({**state.clips.get(clip.key, {}), **labels})
+        self._spellings = Spellings(state.model.classes if state.model else ())
+        self.timeline = Timeline(features, clip.key, state.model)
+        self._apply(state.clips.get(clip.key, {}))  # so that they can be changed or withdrawn
+        self._apply(labels)
 
     @property
     def classes(self) -> list[Label]:
@@ -81,19 +77,12 @@ class Work:
             return self.timeline.ask(count)
 
     def carry_over(self) -> None:
-        """Put what was learnt into the state."""
+        """Put what was learnt into the state, unless it has this clip with these very labels."""
         state, key = self._state, self.clip.key
         with self._lock:
-            if not (self._again and state.model):
-                state.model = self.timeline.model
-            elif changed := sorted(dict(state.clips[key].items() ^ self.given.items())):
-                ids = [frame_id(key, frame) for frame in changed]
-                labels = list(map(self.given.get, changed))
-                state.model.teach(ids, labels, features=self.features[changed])
-            else:
-                return
-            state.clips[key] = dict(self.given)
-            state.save()
+            if state.clips.get(key) != self.given:
+                state.model, state.clips[key] = self.timeline.model, dict(self.given)
+                state.save()
 
     def _apply(self, labels: Edits) -> Edits:
         merged, new = self._spellings.merge(list(labels.values()))
