@@ -5,6 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse, groupby
+from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import (
@@ -32,6 +34,7 @@ from kspine.kafka.client import (
 )
 
 QUEUE_MESSAGES = 100_000
+CHUNK_MESSAGES = 2_000  # few enough to stay in the processor's cache until they are freed
 _HOPELESS = ("AUTHENTICATION", "AUTHORIZATION", "TOO_LARGE", "INVALID_ARG", "POLICY_VIOLATION")
 
 Settings = dict[str, Any]
@@ -193,6 +196,7 @@ class Reader:
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 5,
+            "queued.min.messages": 40_000,
             "queued.max.messages.kbytes": 16_384,  # a pause throws these away
         }
         self._consumer = Consumer(settings | own)
@@ -204,25 +208,33 @@ class Reader:
 
     @_translated()
     def poll(self, most: int, seconds: float) -> dict[Partition, Records]:
-        sorted_: defaultdict[Any, list[Any]] = defaultdict(list)
-        ends: dict[Any, Any] = {}
-        for message in self._consumer.consume(most, seconds):
-            if (error := message.error()) is None:
-                sorted_[message.topic(), message.partition()].append(message)
-            elif error.code() == KafkaError._PARTITION_EOF:
-                ends[message.topic(), message.partition()] = message.offset()
-            else:
-                raise KafkaException(error)
-        found = {}
-        for where, messages in sorted_.items():
-            found[partition := Partition(*where)] = records = _columns(messages)
-            self.positions[partition] = records.offsets[-1] + 1
-            self._ended.discard(partition)
-        for where, end in ends.items():
-            if end >= self.positions[partition := Partition(*where)]:
-                self.positions[partition] = end
+        found: defaultdict[Partition, Records] = defaultdict(lambda: Records([], [], [], []))
+        deadline = time.monotonic() + seconds
+        while asked := min(most, CHUNK_MESSAGES):
+            messages = self._consumer.consume(asked, max(deadline - time.monotonic(), 0))
+            most = most - asked if len(messages) == asked else 0
+            errors = []
+            if any(map(Message.error, messages)):
+                errors = list(filter(Message.error, messages))
+                messages = list(filterfalse(Message.error, messages))
+            # Messages come in long runs, so no line of Python has to run for each.
+            for topic, same in groupby(messages, Message.topic):
+                for number, run in groupby(same, Message.partition):
+                    partition = Partition(topic, number)  # type: ignore[arg-type]
+                    _extend(found[partition], list(run))
+                    self.positions[partition] = found[partition].offsets[-1] + 1
+                    self._ended.discard(partition)
+            self._note_ends(errors)
+        return dict(found)
+
+    def _note_ends(self, errors: Iterable[Any]) -> None:
+        for message in errors:
+            if message.error().code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(message.error())
+            partition = Partition(message.topic(), message.partition())
+            if message.offset() >= self.positions[partition]:
+                self.positions[partition] = message.offset()
                 self._ended.add(partition)
-        return found
 
     def caught_up(self, partition: Partition) -> bool:
         if partition in self._ended:
@@ -243,13 +255,11 @@ class Reader:
         self._consumer.close()
 
 
-def _columns(messages: list[Any]) -> Records:
-    return Records(
-        [message.offset() for message in messages],
-        [message.timestamp()[1] for message in messages],
-        list(map(Message.key, messages)),
-        list(map(Message.value, messages)),
-    )
+def _extend(records: Records, messages: list[Any]) -> None:
+    records.offsets.extend(map(Message.offset, messages))  # type: ignore[arg-type]
+    records.times.extend(map(itemgetter(1), map(Message.timestamp, messages)))
+    records.keys.extend(map(Message.key, messages))
+    records.values.extend(map(Message.value, messages))
 
 
 class Writer:

@@ -13,13 +13,14 @@ from kspine.kafka.records import MAX_EVENT, Entry
 from kspine.kafka.stage import GATHER_SECONDS, Stage
 from kspine.kafka.topics import home
 from kspine.stream.events import Reject
-from kspine.stream.messages import stream_of
+from kspine.stream.messages import streams_of
 
 MOST_RECORDS = 20_000  # of one poll
 POLL_BYTES = 2**23  # what a poll aims for, when events are large
 HELD_BYTES = 2**26  # of all the records that wait for a slower partition
 PATIENCE_SECONDS = 10  # for a partition that has more but yields nothing: its leader may be down
 WRAPPING = 24  # bytes that an entry adds to each event, at most
+TOO_LARGE = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +66,8 @@ class Intake(Stage):
         self._heard |= dict.fromkeys(found.keys() | self._paused | (lanes.keys() - more), now)
         behind = [lanes[one] for one in more if now - self._heard[one] < PATIENCE_SECONDS]
         if found:
-            values = [value for some in found.values() for value in some.values[::8] if value]
-            size = sum(map(len, values)) // max(len(values), 1) + 1
+            sizes = [lanes[one].sizes[-len(some.values) :] for one, some in found.items()]
+            size = int(np.concatenate(sizes).mean()) + 1
             self._most = min(2 * self._most, MOST_RECORDS, POLL_BYTES // size + 1)
         self._pass_on(merge.take(lanes.values(), behind))
         self._throttle()
@@ -107,7 +108,7 @@ class Intake(Stage):
         """Pause the partitions that have run ahead, until most of what they hold has gone."""
         share, ahead = HELD_BYTES // len(self._lanes), set()
         for partition, lane in self._lanes.items():
-            held = sum(map(len, lane.events)) + WRAPPING * len(lane.events)
+            held = int(lane.sizes.sum()) + WRAPPING * len(lane.events)
             if held > (share // 2 if partition in self._paused else share):
                 ahead.add(partition)
         if ahead != self._paused:
@@ -124,7 +125,7 @@ class Intake(Stage):
                     records.reject(
                         Partition(inputs[source % 2], source // 2), at, None, stream.reason, event
                     )
-                    for source, at, event in zip(*(one.tolist() for one in own), strict=True)
+                    for source, at, _, event in zip(*(one.tolist() for one in own), strict=True)
                 ]
                 yield Output(Partition(topics.rejects, 0), None, rejects)
                 continue
@@ -145,20 +146,26 @@ class Intake(Stage):
 
 def _by_stream(merged: merge.Merged) -> Iterator[tuple[str | Reject, merge.Merged]]:
     """Each stream's events, and those that share a reason to be rejected."""
-    too_large = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
-    events = merged.events.tolist()
-    streams = [stream_of(event) if len(event) <= MAX_EVENT else too_large for event in events]
+    streams = streams_of(merged.events.tolist())
+    for index in np.flatnonzero(merged.sizes > MAX_EVENT):
+        streams[index] = TOO_LARGE
+    if streams and streams.count(streams[0]) == len(streams):
+        return iter([(streams[0], merged)])
     numbers = {stream: number for number, stream in enumerate(dict.fromkeys(streams))}
     numbered = np.fromiter(map(numbers.__getitem__, streams), np.intp, len(streams))
-    groups = np.split(np.argsort(numbered, kind="stable"), np.cumsum(np.bincount(numbered)))
-    return zip(numbers, map(merged.rows, groups), strict=False)
+    ends = np.cumsum(np.bincount(numbered)).tolist()
+    grouped = merged.rows(np.argsort(numbered, kind="stable"))
+    return zip(numbers, map(grouped.rows, map(slice, [0, *ends], ends)), strict=True)
 
 
 def _fitting(merged: merge.Merged) -> Iterator[merge.Merged]:
     """The events in runs, each of which fits one record."""
-    sizes = np.fromiter(map(len, merged.events), np.intp, len(merged.events)) + WRAPPING
-    ends, start = np.append(0, np.cumsum(sizes)), 0
-    while start < len(sizes):
-        stop = int(np.searchsorted(ends, ends[start] + MAX_EVENT + WRAPPING, "right")) - 1
+    ends, start = np.cumsum(merged.sizes + WRAPPING), 0
+    if ends[-1] <= MAX_EVENT + WRAPPING:
+        yield merged
+        return
+    while start < len(ends):
+        room = (ends[start - 1] if start else 0) + MAX_EVENT + WRAPPING
+        stop = int(np.searchsorted(ends, room, "right"))
         yield merged.rows(slice(start, stop))
         start = stop

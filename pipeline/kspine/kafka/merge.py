@@ -1,7 +1,7 @@
 """Put the records of many partitions into one order, by their timestamps."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,15 @@ _NONE: Column = np.zeros(0, np.int64)
 
 
 class Merged(NamedTuple):
-    """Events in order, a column for each field. NumPy can pick rows of all three at once."""
+    """Events in order, a column for each field. NumPy can pick rows of them all at once."""
 
     sources: Column
     offsets: Column
+    sizes: Column
     events: NDArray[np.object_]
 
     def rows(self, which: slice | NDArray[np.intp]) -> "Merged":
-        return Merged(self.sources[which], self.offsets[which], self.events[which])
+        return Merged(*(column[which] for column in self))  # type: ignore[arg-type]
 
 
 class Lane:
@@ -28,32 +29,46 @@ class Lane:
 
     def __init__(self, source: int) -> None:
         self.source = source  # as `records.Entry` has it: odd for labels
-        self.turns, self.offsets = _NONE, _NONE
+        self.turns = self.offsets = self.sizes = _NONE
         self.events: list[bytes] = []
         self.reached = -(2**63)  # the turn of the newest record
 
     def add(self, records: Records) -> None:
         # Within a millisecond, points go before labels.
-        turns = np.clip(records.times, 0, 2**61) * 2 + self.source % 2
+        turns = np.clip(_column(records.times), 0, 2**61) * 2 + self.source % 2
         # A partition keeps its order, and one clock far ahead must not hold up what follows it.
         self.turns = np.minimum.accumulate(np.append(self.turns, turns)[::-1])[::-1]
-        self.offsets = np.append(self.offsets, records.offsets)
-        self.events += [value or b"" for value in records.values]
+        self.offsets = np.append(self.offsets, _column(records.offsets))
+        events: list[Any] = records.values
+        if not all(events):  # a record may have no value
+            events = [event or b"" for event in events]
+        self.sizes = np.append(self.sizes, np.fromiter(map(len, events), np.int64, len(events)))
+        self.events += events
         self.reached = int(turns[-1])
 
 
 def take(lanes: Collection[Lane], behind: Iterable[Lane]) -> Merged:
     """Remove the records that no unread one can precede. Lanes `behind` have more to come."""
     horizon = min((lane.reached for lane in behind), default=2**63 - 1)
-    turns, sources, offsets, events = [_NONE], [_NONE], [_NONE], []
+    turns, sources, offsets, sizes, events = [_NONE], [_NONE], [_NONE], [_NONE], []
     for lane in lanes:
         if lane.events and (count := int(np.searchsorted(lane.turns, horizon, "right"))):
             turns.append(lane.turns[:count])
             sources.append(np.full(count, lane.source))
             offsets.append(lane.offsets[:count])
+            sizes.append(lane.sizes[:count])
             events += lane.events[:count]
             lane.turns, lane.offsets = lane.turns[count:], lane.offsets[count:]
+            lane.sizes = lane.sizes[count:]
             del lane.events[:count]
     objects = np.fromiter(events, object, len(events))
-    merged = Merged(np.concatenate(sources), np.concatenate(offsets), objects)
+    merged = Merged(
+        np.concatenate(sources), np.concatenate(offsets), np.concatenate(sizes), objects
+    )
+    if len(turns) <= 2:  # one lane is in order already
+        return merged
     return merged.rows(np.argsort(np.concatenate(turns), kind="stable"))
+
+
+def _column(numbers: list[int]) -> Column:
+    return np.fromiter(numbers, np.int64, len(numbers))

@@ -81,7 +81,7 @@ class Shard:
         if self.checkpoint.covers(stream, offset):
             return []
         started = time.thread_time()
-        results = list(answer(self.streams, entry.events, [n % 2 == 1 for n in entry.sources]))
+        results = list(answer(self.streams, entry.events, entry.as_label()))
         self.work += time.thread_time() - started
         if stream in self.streams:
             self.unsaved[stream] = self.unreported[stream] = None

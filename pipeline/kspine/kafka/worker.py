@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from threading import Event, Thread
 
+import msgspec
 import numpy as np
 
 from kspine import Labeler
@@ -18,6 +19,7 @@ from kspine.kafka.learner import Learner
 from kspine.kafka.options import Options
 from kspine.kafka.stage import Stage
 from kspine.kafka.topics import Deployment, Topics, prepare
+from kspine.stream.numbers import numbers
 
 RETRY_SECONDS = 1
 WATCH_SECONDS = 5
@@ -36,6 +38,9 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
     # Each poll makes thousands of short-lived containers, and none of them is in a cycle.
     gc.freeze()
     gc.set_threshold(100_000)
+    # Once it has freed a block this large, glibc reuses such memory, and no longer hands it back
+    # to the system after each poll.
+    bytes(30 * 2**20)
     name = uuid.uuid4().hex
     stages = [
         _Loop(cluster, "intake", _running(Intake, deployment, name)),
@@ -117,4 +122,4 @@ def _warm_up(deployment: Deployment) -> None:
     model = Labeler(**deployment.settings.model)
     rows = np.random.default_rng(0).normal(size=(600, 4))
     model.observe(range(600), rows, [n % 3 if n % 20 == 0 else None for n in range(600)])
-    model.metrics.report()
+    numbers([msgspec.Raw(b"[0]")])

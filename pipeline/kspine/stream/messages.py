@@ -1,18 +1,22 @@
-"""Many JSON messages at once. The results are those of `decode` and `process`, only sooner."""
+"""Many JSON messages at once. The results are those of `decode` and `process`, only sooner.
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import groupby
+Nearly all messages are single points. They are handled a column at a time, with `map` and
+`groupby`, so that hardly a line of Python runs for each.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import compress, count, groupby
 from operator import attrgetter
-from typing import Annotated, cast
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
-import pyarrow
-import pyarrow.csv
 from msgspec import UNSET, Meta, UnsetType
-from numpy.typing import NDArray
 
 from kspine.errors import InputError
+from kspine.model.table import Table
 from kspine.stream.events import (
     DEFAULT_STREAM,
     Features,
@@ -20,46 +24,56 @@ from kspine.stream.events import (
     Points,
     Predictions,
     Reject,
-    Row,
     WireId,
     WireLabel,
     decode,
+    matrix,
     stacked,
 )
-from kspine.stream.loop import Streams
+from kspine.stream.loop import MAX_STREAMS, Streams
+from kspine.stream.numbers import numbers
 
-MANY, MOST_COLUMNS = 64, 1_024  # within which Arrow reads numbers sooner than msgspec
+CHUNK = 5_000  # messages that are decoded at once
+MANY = 8  # arrays; for fewer, the kernel is not worth calling
 
 _Absent = Annotated[int, Meta(gt=0, lt=0)]  # no value is one
+_T = TypeVar("_T")
+
+Results = Iterator[Predictions | Reject]
+_Plainly = Callable[[Sequence[int]], Results]  # processes the messages at these indices, slowly
 
 
 class _Addressed(msgspec.Struct, gc=False):
     stream: Name | None = None
 
 
-class _Single(msgspec.Struct, gc=False, kw_only=True):
-    """A single point, as nearly all messages are. Anything else fails to decode as one."""
+class _Point(msgspec.Struct, gc=False, kw_only=True):
+    """A single point with no picture, and no array. Anything else fails to decode as one."""
 
     id: WireId
-    label: WireLabel = None
     stream: Name | None = None
+    features: dict[Name, float | None] | bytes
+    label: WireLabel = None
     asked: _Absent | UnsetType = UNSET
     ids: _Absent | UnsetType = UNSET
     labels: _Absent | UnsetType = UNSET
+    image: _Absent | UnsetType = UNSET
+    images: _Absent | UnsetType = UNSET
 
 
-class _Plain(_Single):
-    features: Row
+class _Unparsed(_Point, kw_only=True):
+    """Such a point with any features. An array is read without a Python object for each number."""
 
-
-class _Unparsed(_Single):
-    features: msgspec.Raw
+    features: msgspec.Raw  # type: ignore[assignment]
 
 
 _BAD = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_NULL = msgspec.Raw(b"null")
 _addressed = msgspec.json.Decoder(_Addressed).decode
+_point = msgspec.json.Decoder(_Point).decode
 _unparsed = msgspec.json.Decoder(_Unparsed).decode
-_plain = msgspec.json.Decoder(_Plain).decode
+_row = msgspec.json.Decoder(list[float | None] | dict[Name, float | None] | bytes).decode
+_id, _stream, _features, _label = map(attrgetter, ("id", "stream", "features", "label"))
 
 
 def stream_of(message: bytes) -> str | Reject:
@@ -75,94 +89,137 @@ def stream_of(message: bytes) -> str | Reject:
         return event if isinstance(event, Reject) else Reject("", str(error))
 
 
-def answer(
-    streams: Streams, messages: Sequence[bytes], as_label: Sequence[bool]
-) -> Iterator[Predictions | Reject]:
+def streams_of(messages: Sequence[bytes]) -> list[str | Reject]:
+    """`stream_of` each message."""
+    names = _each(map(_stream, map(_addressed, messages)), lambda at: stream_of(messages[at]))
+    return names if all(names) else [name or DEFAULT_STREAM for name in names]
+
+
+def answer(streams: Streams, messages: Sequence[bytes], as_label: Sequence[bool]) -> Results:
     """Process messages in order. The place of a reject is its message's index."""
-    if not any(as_label) and (answers := _all_at_once(streams, messages)):
-        yield answers
+
+    def plainly(indices: Sequence[int]) -> Results:
+        return streams.process(decode(messages[n], str(n), as_label=as_label[n]) for n in indices)
+
+    done = 0
+    while done < len(messages):
+        chunk = slice(done, done + CHUNK)
+        points = _decoded(messages[chunk])
+        for index in compress(count(), as_label[chunk]):
+            points[index] = None
+        for plain, some in groupby(points, bool):
+            run = list(some)
+            indices = range(done, done := done + len(run))
+            yield from _woven(streams, run, indices, plainly) if plain else plainly(indices)
+
+
+def _decoded(messages: Sequence[bytes]) -> list[Any]:
+    """Each message as a point, or None. The first shows which decoder suits them."""
+    points = _each(map(_point, messages[:1]), lambda _: None)
+    if not points[0]:
+        return _each(map(_unparsed, messages), lambda _: None)
+    return points + _each(map(_point, messages[1:]), lambda at: _either(messages[at + 1]))
+
+
+def _either(message: bytes) -> _Point | None:
+    return _each(map(_unparsed, [message]), lambda _: None)[0]
+
+
+def _each(decoded: Iterator[_T], instead: Callable[[int], _T]) -> list[_T]:
+    """All that a `map` gives, with a stand-in wherever it fails. It goes on where it stopped."""
+    found: list[_T] = []
+    while True:
+        try:
+            found.extend(decoded)
+            return found
+        except _BAD:
+            found.append(instead(len(found)))
+
+
+def _woven(streams: Streams, points: list[_Point], indices: range, plainly: _Plainly) -> Results:
+    """Points of any streams. Each model gets all of its own at once, since calls are costly."""
+    names = list(map(_stream, points))
+    if names.count(names[0]) == len(names):
+        yield from _of_one_stream(streams, points, indices, plainly)
         return
-    points = list(map(_point, messages, as_label))
-    start = 0
-    for likeness, group in groupby(points, _likeness):
-        run = list(group)
-        indices = range(start, start + len(run))
-        start += len(run)
-        if likeness and (answers := _together(streams, cast(list[_Plain], run))):
+    names = [name or DEFAULT_STREAM for name in names]
+    rows = defaultdict(list)
+    for row, name in enumerate(names):
+        rows[name].append(row)
+    # Only the order can say which streams come too late, and a label would have no result.
+    crowded = len(streams) + sum(name not in streams for name in rows) > MAX_STREAMS
+    if crowded or _NULL in map(_features, points):
+        yield from plainly(indices)
+        return
+    results = {}
+    for name, own in rows.items():
+        some = _of_one_stream(streams, [points[n] for n in own], [indices[n] for n in own], plainly)
+        results[name] = _singly(list(some))
+    yield from (next(results[name]) for name in names)
+
+
+def _singly(results: list[Predictions | Reject]) -> Results:
+    """A result for each point."""
+    for one in results:
+        if isinstance(one, Reject):
+            yield one
+            continue
+        columns = one.ids, one.labels, one.confidence[:, None], one.novel[:, None]
+        for point, label, confidence, novel in zip(*columns, strict=True):
+            yield Predictions(one.stream, [point], [label], confidence, novel)
+
+
+def _of_one_stream(
+    streams: Streams, points: list[_Point], indices: Sequence[int], plainly: _Plainly
+) -> Results:
+    done = 0
+    for length, features in _matrices(list(map(_features, points))):
+        run = slice(done, done := done + length)
+        if features is not None and (answers := _observed(streams, points[run], features)):
             yield answers
         else:
-            yield from streams.process(
-                decode(messages[index], str(index), as_label=as_label[index]) for index in indices
-            )
+            yield from plainly(indices[run])
 
 
-def _all_at_once(streams: Streams, messages: Sequence[bytes]) -> Predictions | None:
-    """The usual case: many good points of one stream, each with an array of features."""
-    if len(messages) < MANY:
-        return None
-    try:
-        points = list(map(_unparsed, messages))
-        if len(set(map(attrgetter("stream"), points))) > 1:
-            return None
-        features = _numbers(list(map(attrgetter("features"), points)))
-    except (*_BAD, pyarrow.ArrowInvalid):
-        return None
-    return _observed(streams, points, lambda: features) if len(features) == len(points) else None
-
-
-def _numbers(arrays: list[msgspec.Raw]) -> NDArray[np.float64]:
-    """JSON arrays of numbers, read as lines of CSV, which makes no Python object for each."""
-    joined = b"".join(arrays)
-    lines = joined[1:-1].replace(b"][", b"\n")
-    names = list(map(str, range(bytes(arrays[0]).count(b",") + 1)))
-    if joined[0] != ord("[") or len(names) > MOST_COLUMNS or lines.count(b"\n") != len(arrays) - 1:
-        raise pyarrow.ArrowInvalid("not a line for each array")
-    table = pyarrow.csv.read_csv(
-        pyarrow.BufferReader(lines + b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(lines) + 2),
-        pyarrow.csv.ParseOptions(quote_char=False),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pyarrow.float64()), null_values=[]
-        ),
-    )
-    return (
-        np.asarray(table.combine_chunks().to_batches()[0].to_tensor())
-        if len(table)
-        else np.zeros((0, 0))
-    )
-
-
-def _point(message: bytes, as_label: bool) -> _Plain | None:
-    try:
-        return None if as_label else _plain(message)
-    except _BAD:
-        return None
-
-
-def _likeness(point: _Plain | None) -> Hashable:
-    if point is None:
-        return None
-    features = point.features
-    return point.stream, tuple(features) if isinstance(features, dict) else len(features)
-
-
-def _together(streams: Streams, run: list[_Plain]) -> Predictions | None:
-    return _observed(streams, run, lambda: stacked([point.features for point in run], len(run)))
-
-
-def _observed(
-    streams: Streams, run: Sequence[_Single], features: Callable[[], Features]
-) -> Predictions | None:
+def _observed(streams: Streams, run: list[_Point], features: Features) -> Predictions | None:
     """None if any point is bad. Nothing has changed then, and one at a time finds the culprit."""
-    labels = [point.label for point in run]
-    try:
+    labels = list(map(_label, run))
+    with suppress(InputError):
         return streams.observe(
             Points(
-                ids=[point.id for point in run],
-                features=features(),
+                ids=list(map(_id, run)),
+                features=features,
                 labels=labels if labels.count(None) < len(run) else None,
                 stream=run[0].stream or DEFAULT_STREAM,
             )
         )
-    except InputError:
-        return None
+    return None
+
+
+def _matrices(rows: list[Any]) -> Iterator[tuple[int, Features | None]]:
+    """The length of each run of rows that are alike, and their values unless any is bad."""
+    for kind, same in groupby(rows, type):
+        if kind is not msgspec.Raw:
+            for _, alike in groupby(same, tuple if kind is dict else len):
+                yield len(run := list(alike)), _stacked(run)
+            continue
+        raw = list(same)
+        if len(raw) >= MANY and (values := numbers(raw)) is not None:
+            yield len(raw), values  # the model checks their width and their size
+        else:
+            yield from _matrices(_each(map(_row, raw), lambda _: b""))
+
+
+def _stacked(rows: list[Any]) -> Features | None:
+    """Decoded rows of one kind and one length, and with the same names, as a matrix."""
+    first = rows[0]
+    if isinstance(first, bytes):
+        if not first or len(first) % 4:
+            return None
+        return np.frombuffer(b"".join(rows), "<f4").reshape(len(rows), -1).astype(np.float64)
+    with suppress(InputError):
+        if isinstance(first, list):
+            return stacked(rows, len(rows))
+        values: list[Any] = list(map(dict.values, rows))
+        return Table(list(first), matrix(stacked(values, len(rows))))
+    return None
