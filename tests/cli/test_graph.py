@@ -158,5 +158,6 @@ def test_standard_input_and_output_files(graph, kspine):
 )
 def test_bad_input_is_refused_and_loses_nothing(graph, edges, labels, options, message):
     Path("out.csv").write_text("kept")
-    assert message in graph(edges, labels, f"-o out.csv {options}", status=2).said
+    options = options if options.startswith("-o ") else f"-o out.csv {options}"
+    assert message in graph(edges, labels, options, status=2).said
     assert (Path("out.csv").read_text(), Path("labels").read_text()) == ("kept", labels)

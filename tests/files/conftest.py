@@ -16,6 +16,7 @@ def load(request, tmp_path, monkeypatch):
         monkeypatch.setattr(libsvm, "BLOCK_ROWS", 1)
         monkeypatch.setattr(arrays, "BLOCK_CELLS", 8)
         monkeypatch.setattr(parquet, "BLOCK_CELLS", 8)
+        monkeypatch.setattr(parquet, "LEAST_ROWS", 1)
 
     def load(content, name="data", schema=None, **options):
         path = tmp_path / name

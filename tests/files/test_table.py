@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kspine.errors import InputError
-from kspine.files import table
+from kspine.files import features, table
 from kspine.files.sheet import Kind
 
 
@@ -60,7 +60,7 @@ def test_a_column_that_starts_after_the_sample(load, monkeypatch):
 
 
 def test_categories_are_bounded(load, monkeypatch):
-    monkeypatch.setattr(table, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr(features, "MAX_CATEGORIES", 2)
     assert load("c,y\np,x\nq,z\nr,w\n", label="y").rows[2] == {"c=p": 0, "c=q": 0}
 
 
@@ -83,6 +83,6 @@ def test_a_later_file_is_encoded_like_the_first(load):
 
 
 def test_too_many_features_are_refused(load, monkeypatch):
-    monkeypatch.setattr(table, "MAX_FEATURES", 3)
+    monkeypatch.setattr(features, "MAX_FEATURES", 3)
     with pytest.raises(InputError, match="more than 3 features"):
         load(",".join(map(str, np.arange(5) / 2)) + "\n")

@@ -1,9 +1,12 @@
 import os
+import re
 
 import pytest
+from xxhash import xxh3_64_intdigest
 
 from kspine import Labeler, SnapshotError
 from kspine.model import snapshot
+from mutation import mutants
 from synthetic import blobs, play, same
 
 
@@ -54,3 +57,53 @@ def test_a_state_is_a_copy(saved):
     state, before = model.state(), model.predict(X)
     play(model, X, truth, first=300)
     assert same(Labeler.from_state(state).predict(X), before)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dtype": "|O"},
+        {"dtype": "<U2"},
+        {"dtype": "<i8"},
+        {"dtype": ">f8"},
+        {"dtype": [["a", "<f8"]]},
+        {"shape": [-1, 4]},
+        {"shape": [10**9, 4]},
+        {"shape": [0, 2**30, 2**30], "data": b""},
+        {"shape": [1], "data": bytes(8)},
+        {"data": "text"},
+    ],
+    ids=str,
+)
+def test_an_array_unlike_its_field_is_refused(saved, change):
+    state = snapshot.read(saved)
+    state["engine"]["memory"]["rows"] |= change
+    with pytest.raises(SnapshotError, match="no model"):
+        Labeler.from_state(state)
+
+
+def test_records_with_other_fields_are_refused(saved):
+    state = snapshot.read(saved)
+    state["engine"]["memory"]["facts"]["dtype"][0][0] = "other"
+    with pytest.raises(SnapshotError, match="`facts`"):
+        Labeler.from_state(state)
+
+
+def test_damage_behind_a_valid_checksum_is_refused_or_loaded():
+    model, refused = Labeler(k=4), 0
+    play(model, *blobs(3, width=1), every=1)
+    state = model.state()
+    arrays = re.compile(rb"(?s)\xa4data(\xc5..|\xc6....)")  # their bytes are taken on trust
+    whole = bytes(snapshot.encode(state)[snapshot.HEADER.size :])
+    cuts = [0]
+    for match in arrays.finditer(whole):
+        cuts += [match.end(), match.end() + int.from_bytes(match[1][1:])]
+    for start, stop in zip(cuts[::2], [*cuts[1::2], len(whole)], strict=True):
+        for part in mutants(whole[start:stop] or b"\0", 10):
+            body = whole[:start] + part + whole[stop:]
+            header = snapshot.HEADER.pack(snapshot.MAGIC, snapshot.VERSION, xxh3_64_intdigest(body))
+            try:
+                Labeler.from_state(snapshot.decode(header + body, "test"))
+            except SnapshotError:
+                refused += 1
+    assert refused

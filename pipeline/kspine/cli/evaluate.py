@@ -3,11 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from kspine.cli.groups import FileOptions, InputFile, grouped
 from kspine.cli.model_options import ModelOptions
-from kspine.cli.terminal import console, only, progress_bar, refusals, share
+from kspine.cli.terminal import (
+    OWN_PROCESS,
+    console,
+    keep_pandas_unloaded,
+    only,
+    progress_bar,
+    refusals,
+    share,
+)
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +24,7 @@ if TYPE_CHECKING:
 
 @grouped
 def evaluate(
+    context: Context,
     file: InputFile,
     reading: FileOptions,
     *,
@@ -56,6 +65,8 @@ def evaluate(
     from kspine.files.reader import read
     from kspine.files.writer import check_output
 
+    if context.obj is OWN_PROCESS:
+        keep_pandas_unloaded()
     rate = only("--rate", rates, compare.DEFAULT.rate)
     options = reading.options()
     with refusals():

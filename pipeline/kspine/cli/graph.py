@@ -5,10 +5,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from kspine.cli.terminal import OWN_PROCESS, console, keep_pandas_unloaded, printable, refusals
+from kspine.cli.groups import grouped
+from kspine.cli.terminal import (
+    OWN_PROCESS,
+    console,
+    keep_pandas_unloaded,
+    only,
+    printable,
+    refusals,
+)
 from kspine.errors import InputError
 from kspine.files.options import Decimal, Options
 
@@ -16,8 +23,9 @@ if TYPE_CHECKING:
     from kspine.graph.bounds import Report
 
 
+@grouped
 def graph(
-    context: typer.Context,
+    context: Context,
     edges: Annotated[
         Path,
         Argument(
@@ -26,7 +34,9 @@ def graph(
             help="Rows of two nodes and perhaps a weight; - is standard input.",
         ),
     ],
-    labels: Annotated[Path, Option(metavar="FILE", readable=False, help="Rows of node,label.")],
+    label_files: Annotated[
+        list[Path], Option("--labels", metavar="FILE", readable=False, help="Rows of node,label.")
+    ],
     spines: Annotated[
         int, Option(metavar="N", min=1, help="One has a proven bound; more vote, and err less.")
     ] = 1,
@@ -34,11 +44,12 @@ def graph(
     shuffle: Annotated[
         bool, Option("--shuffle", help="Play the labels in random order, not the file's.")
     ] = False,
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="FILE", help="As .csv, .tsv or .jsonl.")
+    outputs: Annotated[
+        list[Path] | None, Option("-o", "--output", metavar="FILE", help="As .csv, .tsv or .jsonl.")
     ] = None,
-    weight: Annotated[
-        str | None, Option(metavar="COLUMN", help="The weights, by name or position from 1.")
+    weights: Annotated[
+        list[str] | None,
+        Option("--weight", metavar="COLUMN", help="The weights, by name or position from 1."),
     ] = None,
     unweighted: Annotated[bool, Option("--unweighted", help="Ignore any weights.")] = False,
     header: Annotated[bool | None, Option(help="Whether EDGES names its columns.")] = None,
@@ -59,6 +70,8 @@ def graph(
 
     if context.obj is OWN_PROCESS:
         keep_pandas_unloaded()
+    labels, weight = only("--labels", label_files, STDIN), only("--weight", weights, None)
+    output = only("-o", outputs, None)
     output = None if output == STDIN else output
     with refusals(), ExitStack() as stack:
         if edges == labels == STDIN:

@@ -7,8 +7,10 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from kspine.cli.startup import start_quickly
+from kspine.cli.terminal import OWN_PROCESS, only
 from kspine.files.options import Decimal, Format, Options
 
 InputFile = Annotated[
@@ -22,7 +24,10 @@ InputFile = Annotated[
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass.
+
+    In a process of its own, the command also starts quickly.
+    """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
@@ -33,9 +38,14 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         for name, one in own.items()
         for member in members.get(name, {name: one}).values()
     ]
+    context = next((one.name for one in flat if one.annotation is Context), "context")
+    if context not in own:
+        flat.append(inspect.Parameter(context, inspect.Parameter.KEYWORD_ONLY, annotation=Context))
 
     @wraps(command)
     def gathering(**values: Any) -> None:
+        if (values[context] if context in own else values.pop(context)).obj is OWN_PROCESS:
+            start_quickly()
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in members[name]})
         command(**values)
@@ -54,9 +64,12 @@ class FileOptions:
     """How to read a file of points."""
 
     label: Annotated[
-        str | None, _column("The labels, by name or position from 1. Empty cells are unlabelled.")
+        list[str] | None,
+        _column("The labels, by name or position from 1. Empty cells are unlabelled."),
     ] = None
-    id: Annotated[str | None, _column("The ids. By default, rows are numbered from 0.")] = None
+    id: Annotated[list[str] | None, _column("The ids. By default, rows are numbered from 0.")] = (
+        None
+    )
     unlabelled: Annotated[
         list[str] | None,
         Option(metavar="VALUE", help="A label that means none, such as -1. Can be repeated."),
@@ -70,4 +83,6 @@ class FileOptions:
     encoding: Annotated[str, Option(metavar="NAME", help="Of text files.")] = "utf-8"
 
     def options(self) -> Options:
-        return Options(**{name: value for name, value in vars(self).items() if value is not None})
+        single = {"label": only("--label", self.label, None), "id": only("--id", self.id, None)}
+        given = vars(self) | single
+        return Options(**{name: value for name, value in given.items() if value is not None})

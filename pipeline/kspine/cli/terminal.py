@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
+from kspine.cli.startup import without
 from kspine.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,19 +53,12 @@ def printable(text: str) -> str:
     return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
-class _NoPandas:
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
 def keep_pandas_unloaded() -> None:
     """pyarrow tries once to load pandas, only to ask whether a list is a Series. Let that fail."""
     import pyarrow
 
-    sys.meta_path.insert(0, finder := _NoPandas())
-    pyarrow.scalar(0)
-    sys.meta_path.remove(finder)
+    with without("pandas"):
+        pyarrow.scalar(0)
 
 
 def progress_bar(hidden: bool = False) -> "Progress":

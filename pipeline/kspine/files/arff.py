@@ -2,32 +2,35 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from kspine.errors import InputError
+from kspine.files.scan import scanned
 from kspine.files.sheet import BLOCK_CELLS, Block, Kind, Sheet, check_names, find
-from kspine.files.text import Text, text_block
+from kspine.files.text import Lines, Text, text_block
 
 # As in Weka, commas and blanks both separate, and a comment runs from % to the end of the line.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+""")
 _KINDS = {"{": Kind.CATEGORY, "date": Kind.DATE, "string": None}
 _KINDS |= dict.fromkeys(("numeric", "real", "integer"), Kind.NUMBER)
+_NOT_CSV = [*(bytes([mark]) for mark in b" \t'\"%{}"), b",,", b",\n", b"\n,"]
 
 Numbered = Iterable[tuple[int, str]]
 
 
 def read(text: Text) -> Sheet:
-    blocks = text.each()
+    blocks = text.valid()
     names: list[str] = []
     kinds: dict[str, Kind] = {}
     zeros: list[str] = []  # what a sparse row means by leaving an attribute out
     for lines in filter(None, blocks):
-        for number, line in lines:
+        for number, line in lines.decoded():
             place = f"{text.name}, line {number}"
             keyword, *rest = _tokens(line) or ["@relation"]
             if keyword.lower() == "@data" and names:
                 check_names(names, place)
-                rows = _blocks(text.name, chain([lines], blocks), names, zeros)
+                rows = _blocks(text.name, chain([lines.since(number + 1)], blocks), names, zeros)
                 return Sheet(names, rows, label=find(names, "class") or names[-1], kinds=kinds)
             if keyword.lower() == "@attribute" and len(rest) > 1 and rest[1].lower() in _KINDS:
                 names.append(_unquoted(rest[0]))
@@ -51,14 +54,30 @@ def _unquoted(token: str) -> str:
 
 
 def _blocks(
-    file: str, blocks: Iterator[Numbered | None], names: list[str], zeros: list[str]
+    file: str, blocks: Iterator[Lines | None], names: list[str], zeros: list[str]
 ) -> Iterator[Block | None]:
+    positions = {name: at for at, name in enumerate(names)}
     for lines in blocks:
         if lines is None:
             yield None
-            continue
-        while some := list(islice(lines, BLOCK_CELLS // len(names))):
-            yield from text_block(file, names, _rows(file, some, zeros))
+        elif block := _regular(file, lines, positions):
+            yield from [block] if block.size else []
+        else:
+            each = lines.decoded()
+            while some := list(islice(each, BLOCK_CELLS // len(names))):
+                yield from text_block(file, names, _rows(file, some, zeros))
+
+
+def _regular(file: str, lines: Lines, positions: dict[str, int]) -> Block | None:
+    """The quick path, for rows that mean the same as CSV."""
+    data = lines.data.replace(b", ", b",")
+    if not data.isascii() or data.startswith(b",") or any(mark in data for mark in _NOT_CSV):
+        return None
+    return scanned(data, ",", positions, partial(_place, file, lines))
+
+
+def _place(file: str, lines: Lines, row: int) -> str:
+    return f"{file}, line {next(islice(lines.each(), row, None))[0]}"
 
 
 def _rows(file: str, lines: Numbered, zeros: list[str]) -> Iterator[tuple[int, list[str]]]:

@@ -1,10 +1,14 @@
 """NumPy's .npy and .npz, a block of rows at a time. Pickled objects are never loaded."""
 
+import lzma
 import math
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -18,7 +22,9 @@ from kspine.files.sheet import (
     BLOCK_CELLS,
     Array,
     Block,
+    Columns,
     Kind,
+    Numbers,
     Sheet,
     check_names,
     fold,
@@ -26,10 +32,14 @@ from kspine.files.sheet import (
     numbered,
     rows_of,
 )
-from kspine.files.text import GZIP_ERRORS, refusing
+from kspine.files.text import GZIP_ERRORS, MAX_LINE, refusing
 from kspine.model.table import MAX_FEATURES
 
-_ERRORS = (ValueError, zipfile.BadZipFile, pa.ArrowException, *GZIP_ERRORS)
+# NumPy parses a header as Python, and zipfile has an error for each feature that it lacks.
+_ERRORS = (
+    *(ValueError, TypeError, OverflowError, SyntaxError, TokenError, RuntimeError, OSError),
+    *(zipfile.BadZipFile, lzma.LZMAError, pa.ArrowException, *GZIP_ERRORS),
+)
 
 
 class _Stored:
@@ -41,22 +51,27 @@ class _Stored:
         self.shape, self._by_column, self.dtype = header(file)
         self._file = file
         self.width = math.prod(self.shape[1:])
+        self.row_bytes = self.width * self.dtype.itemsize
         if self.dtype.hasobject:
             raise InputError(
                 f"{place}: the array holds pickled objects, which could run code; save it as "
                 "numbers or text, with .astype(float) or .astype(str)"
             )
-        if not self.shape or not 0 < self.width <= MAX_FEATURES + 2:
+        if min(self.shape, default=-1) < 0 or not 0 < self.width <= MAX_FEATURES + 2:
             raise InputError(
                 f"{place}: expected rows of 1 to {MAX_FEATURES:,} values, not shape {self.shape}"
             )
+        if not 0 < self.row_bytes <= MAX_LINE or (self.dtype.names and self.width > 1):
+            raise InputError(
+                f"{place}: expected a row to be one record, of up to {MAX_LINE >> 20} MiB"
+            )
 
-    def columns(self, size: int) -> Iterator[list[Array]]:
+    def parts(self, size: int) -> Iterator[Sequence[NDArray[Any]]]:
+        """Some rows at a time, as their columns."""
         for rows in self._rows(size):
             native = rows.astype(rows.dtype.newbyteorder("="), copy=False)
             fields = native.dtype.names
-            parts = [native[name] for name in fields] if fields else native.reshape(len(rows), -1).T
-            yield [pa.array(p.astype(str) if p.dtype.kind == "S" else p) for p in parts]
+            yield [native[name] for name in fields] if fields else native.reshape(len(rows), -1).T
 
     def _rows(self, size: int) -> Iterator[NDArray[Any]]:
         starts = range(0, self.shape[0], size)
@@ -69,7 +84,7 @@ class _Stored:
             return
         for start in starts:
             count = min(size, self.shape[0] - start)
-            data = self._file.read(count * self.width * self.dtype.itemsize)
+            data = self._file.read(count * self.row_bytes)
             yield np.frombuffer(data, self.dtype).reshape(count, *self.shape[1:])
 
 
@@ -126,9 +141,18 @@ def _members(
 
 
 def _blocks(file: str, names: list[str], arrays: list[_Stored]) -> Iterator[Block]:
-    size = BLOCK_CELLS // len(names)
+    size = min(BLOCK_CELLS // len(names), *(MAX_LINE // array.row_bytes for array in arrays))
+    positions = {name: at for at, name in enumerate(names)}
     with refusing(file, *_ERRORS):
-        for at, parts in enumerate(zip(*(array.columns(size) for array in arrays), strict=True)):
-            columns = [cells for part in parts for cells in part]
-            named = dict(zip(names, columns, strict=True))
-            yield Block(named, len(columns[0]), rows_of(file, at * size))
+        for at, parts in enumerate(zip(*(array.parts(size) for array in arrays), strict=True)):
+            columns, points, numbers = [*chain(*parts)], parts[0], None
+            if isinstance(points, np.ndarray) and points.dtype.kind in "iuf":
+                numbers = Numbers(names[: len(points)], points.T.astype(np.float64, order="C"))
+            made = Columns(positions, partial(_column, file, positions, columns))
+            yield Block(made, len(columns[0]), rows_of(file, at * size), numbers)
+
+
+def _column(file: str, positions: dict[str, int], columns: list[NDArray[Any]], name: str) -> Array:
+    values = columns[positions[name]]
+    with refusing(file, *_ERRORS):
+        return pa.array(values.astype(str) if values.dtype.kind == "S" else values)

@@ -7,12 +7,11 @@ from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from kspine.errors import InputError
-from kspine.files.cells import trimmed
 from kspine.files.layout import Layout, Row, settle, split
-from kspine.files.sheet import Array, Block, Kind, Sheet, check_names, find, numbered
+from kspine.files.scan import scanned
+from kspine.files.sheet import Block, Kind, Sheet, check_names, find, numbered
 from kspine.files.text import MAX_LINE, Lines, Text, text_block
 
 
@@ -42,6 +41,7 @@ class _Parser:
     def __init__(self, file: str, layout: Layout, last_optional: bool) -> None:
         self._file = file
         self._layout = layout
+        self._positions = {name: at for at, name in enumerate(layout.names)}
         self._least = len(layout.names) - last_optional
         ends = f"{layout.separator}\n"
         cell = f' *(?:"(?:[^"]|"")*"(?:[^"{ends}][^{ends}]*)?|[^" {ends}][^{ends}]*)?'
@@ -55,16 +55,20 @@ class _Parser:
                 continue
             if held:
                 lines, held = Lines(held.first, held.data + lines.data), None
-            elif (above := self._layout.start - lines.first) > 0:
-                lines = Lines(self._layout.start, b"".join(lines.data.splitlines(True)[above:]))
+            lines = lines.since(self._layout.start)
             if self._layout.separator == " ":
                 lines = Lines(lines.first, _single_spaced(lines.data))
-            if b'"' in lines.data and not self._is_closed(lines.data):
+            block = self._regular(lines)
+            if block is None and b'"' in lines.data and not self._is_closed(lines.data):
                 start = list(self._rows(lines, b'."'))[-1][0]
                 parts = lines.data.splitlines(True)
                 held = Lines(start, b"".join(parts[start - lines.first :]))
                 lines = Lines(lines.first, b"".join(parts[: start - lines.first]))
-            yield from self._parse(lines)
+                block = self._regular(lines)
+            if block is None:
+                yield from text_block(self._file, self._layout.names, self._fitted(lines))
+            elif block.size:
+                yield block
             if held and len(held.data) > MAX_LINE:
                 break
         if held:
@@ -73,51 +77,12 @@ class _Parser:
     def _is_closed(self, data: bytes) -> bool:
         return bool(pc.match_substring_regex(pa.scalar(data), self._closed).as_py())
 
-    def _parse(self, lines: Lines) -> Iterator[Block]:
-        columns = self._regular(lines.data)
-        if columns is None:
-            yield from text_block(self._file, self._layout.names, self._fitted(lines))
-        elif size := len(columns[0]):
-            named = dict(zip(self._layout.names, columns, strict=True))
-            yield Block(named, size, partial(self._place, lines))
-
-    def _regular(self, data: bytes) -> list[Array] | None:
-        """The quick path, for rows that are all as long as each other."""
-        separator, width = self._layout.separator, len(self._layout.names)
-        if b'"' in data and (f'{separator} "'.encode() in data or b'  "' in data):
-            return None  # Arrow takes a quotation mark after a space for part of the cell
-        start = data[: data.find(b"\n")].rstrip(b" ")
-        spare = len(start) - len(start.rstrip(separator.encode()))  # may be unnamed columns
-        found = min(start.count(separator.encode()) + 1, width + spare)
-        names = list(map(str, range(max(width, found))))
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=len(data) + 1
-                ),
-                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if any(cells.null_count < len(cells) for cells in table.columns[width:]):
-            return None
-        columns = [cells.combine_chunks() for cells in table.columns[:width]]
-        blank = pa.scalar(True)
-        for cells in columns:
-            blank = pc.and_(blank, pc.equal(trimmed(cells), "").fill_null(True))
-            if not pc.any(blank).as_py():
-                return columns
-        return [cells.filter(pc.invert(blank)) for cells in columns]
+    def _regular(self, lines: Lines) -> Block | None:
+        place = partial(self._place, lines)
+        return scanned(lines.data, self._layout.separator, self._positions, place)
 
     def _rows(self, lines: Lines, end: bytes = b"") -> Iterator[tuple[int, int, Row]]:
-        text = io.StringIO((lines.data + end).decode())
+        text = map(bytes.decode, io.BytesIO(lines.data + end))
         return split(text, self._layout.separator, lines.first)
 
     def _fitted(self, lines: Lines) -> Iterator[tuple[int, Row]]:

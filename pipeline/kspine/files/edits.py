@@ -5,6 +5,7 @@ import io
 import zlib
 from functools import lru_cache
 
+from kspine.files.text import GZIP_ERRORS, refusing
 from kspine.model.table import Label
 from kspine.stream.events import Points
 from kspine.stream.spelling import identity
@@ -24,7 +25,8 @@ class Edits:
         """Which of these rows, the next of the file, had another label or none."""
         size = len(_EMPTY)
         length = size * len(points.ids)
-        old = self._before.read(length).ljust(length, b"\0")
+        with refusing("--state", *GZIP_ERRORS):
+            old = self._before.read(length).ljust(length, b"\0")
         # A run without --label says nothing about the cells.
         new = old if points.labels is None else b"".join(map(_checksum, points.labels))
         self._packed += self._packer.compress(new)

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from kspine.errors import InputError
+from kspine.files.interleaved import by_stream
 from kspine.files.labels import GivenLabels, labels_file
 from kspine.files.ledger import Visit
 from kspine.files.mixups import RowNumbers, check_leaks
@@ -142,7 +143,7 @@ class Job:
 
     def _answer(self, batch: Batch, writer: Writer) -> list[Reject]:
         answers, rejects = [], []
-        for result in self._memory.streams.process(self._prepared(batch)):
+        for result in by_stream(self._memory.streams, list(self._prepared(batch))):
             if isinstance(result, Predictions):
                 answers.append(result)
             elif self._source.table:  # a table's output has a row for each row, or is no use
@@ -156,8 +157,9 @@ class Job:
         return rejects
 
     def _prepared(self, batch: Batch) -> Iterator[Event | Reject]:
+        untouched = not (self._source.table or self._memory.folder or self._all_given)
         for item in batch:
-            if isinstance(item, Reject):
+            if untouched or isinstance(item, Reject):
                 yield item
                 continue
             if self._source.table and isinstance(item.ids, range):  # ids may part ways late
@@ -240,7 +242,7 @@ class Job:
     def _has_labels(self) -> bool:
         if self._source.table and self._source.table.label is None:
             return False
-        if self._live:
+        if self._live or (self._source.table and self._source.table.starts_labelled()):
             return True
         with read(self._path, self._options) as source:
             # Rejected events may be where the labels are, and have to be reported.

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from types import NoneType
 from typing import Any
 
 from kspine.errors import InputError
@@ -21,6 +22,7 @@ from kspine.files.text import Text
 from kspine.stream.events import Event, Reject, decode
 
 BLOCK_ROWS = 2_048  # each is several Python objects
+BLOCK_EVENTS = 16_384  # enough that each of many streams has several
 _LABEL_FIELDS = {"id", "ids", "label", "labels", "stream", "time", "asked"}
 
 # Numbers stay as they were written, so that long ids and labels like 1.10 survive.
@@ -48,7 +50,7 @@ def events(text: Text, as_label: bool = False) -> Iterator[list[Event | Reject]]
             yield []
             continue
         lines = block.each()
-        while some := list(islice(lines, BLOCK_ROWS)):
+        while some := list(islice(lines, BLOCK_EVENTS)):
             yield [decode(line, f"{text.name}, line {at}", as_label=as_label) for at, line in some]
 
 
@@ -59,10 +61,11 @@ def records(text: Text) -> Sheet:
 
 def _blocks(text: Text) -> Iterator[Block | None]:
     names: dict[str, str] = {}  # every spelling of a key, to the first
-    for lines in text.each():
-        if lines is None:
+    for block in text.valid():
+        if block is None:
             yield None
             continue
+        lines = block.decoded()
         while some := list(islice(lines, BLOCK_ROWS)):
             good, error = until_error(_rows(text.name, some, names))
             if good:
@@ -83,8 +86,9 @@ def _rows(
             record = _decoder.decode(line)
             if not isinstance(record, dict):
                 raise InputError(f"{place}: JSON Lines has one object on each line")
-            row = dict(_flat(record))
-            "".join([*row, *filter(None, row.values())]).encode()
+            row = _flat(record)
+            if "\\u" in line:  # it may be half of a character
+                "".join([*row, *filter(None, row.values())]).encode()
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{place}, column {error.colno}: not a JSON object on one line ({error.msg})"
@@ -96,12 +100,18 @@ def _rows(
             first = {fold(name): name for name in names.values()}
             names |= {key: first.setdefault(fold(key), key) for key in row}
             check_names(list(first), place)
-        yield number, {names[key]: cell for key, cell in row.items()}
+        yield number, dict(zip(map(names.__getitem__, row), row.values(), strict=True))
 
 
-def _flat(value: Any, prefix: str = "") -> Iterator[tuple[str, str | None]]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+def _flat(value: Any, prefix: str = "") -> dict[str, str | None]:
+    keys, items = (value, value.values()) if isinstance(value, dict) else (range(len(value)), value)
+    names = keys if isinstance(value, dict) and not prefix else [f"{prefix}{key}" for key in keys]
+    if {str, NoneType}.issuperset(map(type, items)):
+        return value if names is value else dict(zip(names, items, strict=True))
+    row: dict[str, str | None] = {}
+    for name, item in zip(names, items, strict=True):
         if isinstance(item, dict | list):
-            yield from _flat(item, f"{prefix}{key}.")
+            row |= _flat(item, f"{name}.")
         else:
-            yield f"{prefix}{key}", str(item).lower() if isinstance(item, bool) else item
+            row[name] = str(item).lower() if isinstance(item, bool) else item
+    return row

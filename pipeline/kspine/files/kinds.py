@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +70,7 @@ def is_readable(column: Array) -> bool:
     return not pa.types.is_nested(kind) and "binary" not in str(kind) and "ext" not in str(kind)
 
 
-def is_unnamed_id(first: Array, others: list[Array]) -> bool:
+def is_unnamed_id(first: Array, others: Iterable[Array]) -> bool:
     """Whether a file with no header starts with long whole numbers, unlike any other column."""
     values = cells.plain_numbers(cells.trimmed(first))
     if values is None or not _is_code(values) or values.min() < LONG_NUMBER:
@@ -79,8 +80,9 @@ def is_unnamed_id(first: Array, others: list[Array]) -> bool:
 
 
 def _is_code(values: NDArray[np.float64]) -> bool:
-    distinct = len(np.unique(values)) >= NEARLY_ALL * len(values)
-    return len(values) >= FEW_ROWS and distinct and bool((values == values.round()).all())
+    if len(values) < FEW_ROWS or (values != values.round()).any():
+        return False
+    return len(set(values.tolist())) >= NEARLY_ALL * len(values)
 
 
 def _of_numbers(words: str, values: NDArray[np.float64]) -> Kind:

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
+from typing import Annotated
 
 import msgspec
 import numpy as np
 import xxhash
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from kspine.files.edits import Edits
@@ -21,21 +23,24 @@ from kspine.stream.events import Event, Features, Points, matrix
 MAX_ENTRIES = 10_000  # the files run most recently
 MAX_VERSIONS = 8  # of a file that keeps growing, so that an older copy is still known
 
+Count = Annotated[int, Meta(ge=0, lt=2**62)]
+
 
 class Entry(msgspec.Struct):
     """The start of one file that has been learnt."""
 
-    rows: int = 0
+    rows: Count = 0
     first: str = ""  # digest of its first row, which rules most files out at once
     points: str = ""  # digest of all of these rows, without their labels
     cells: bytes = b""  # their labels, as `Edits` packs them
     given: str = ""  # digest of the --labels file
-    numbers: list[tuple[int, int]] = []  # from this row on, ids count up from this number
+    # From this row on, ids count up from this number.
+    numbers: Annotated[list[tuple[Count, Count]], Meta(min_length=1)] = []
 
 
 class Ledger(msgspec.Struct):
     entries: list[Entry] = []
-    next_number: int = 0
+    next_number: Count = 0
     overruled: dict[str, set[str]] = {}  # by stream: the ids whose last label came from --labels
 
 

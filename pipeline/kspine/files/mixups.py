@@ -1,14 +1,15 @@
 """Refuse `--labels` that would fit a table without an error, but not as the user means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kspine.errors import InputError
 from kspine.files import cells, kinds
+from kspine.files.features import FEATURES
 from kspine.files.labels import QUESTION_COLUMNS, LabelsFile
 from kspine.files.sheet import Array, Kind, fold
-from kspine.files.table import FEATURES, Encoder
+from kspine.files.table import Encoder
 from kspine.stream.spelling import identity
 
 
@@ -25,7 +26,7 @@ class RowNumbers:
             if table.id is None and file.events and not _is_numbered(file, name, first)
         ]
 
-    def check(self, columns: dict[str, Array], numbers: Sequence[int]) -> None:
+    def check(self, columns: Mapping[str, Array], numbers: Sequence[int]) -> None:
         for name, file in self._doubts:
             if name not in columns:
                 continue
@@ -59,12 +60,15 @@ def check_leaks(table: Encoder, files: Sequence[LabelsFile]) -> None:
         kind = table.columns[name].kind
         if kind not in FEATURES or fold(name) in table.forced:
             continue
+        values = cells.plain_numbers(sample)
+        if values is not None and 2 * np.isnan(values).sum() <= len(values):
+            continue
         filled = kinds.present(sample)
         if 2 * len(filled) >= len(sample):
             continue
-        values = {fold(identity(text)) for text in filled}
-        shared, numeric = len(values & classes), kind is Kind.NUMBER
-        if 2 * shared > len(values) and shared > numeric:  # a column of ones is only a flag
+        named = {fold(identity(text)) for text in filled}
+        shared, numeric = len(named & classes), kind is Kind.NUMBER
+        if 2 * shared > len(named) and shared > numeric:  # a column of ones is only a flag
             raise InputError(
                 f"the column {name!r} is mostly empty and otherwise names classes, so as a feature "
                 f"it would give answers away. Give --label {name!r} to learn from it, or name it "

@@ -1,17 +1,31 @@
 """Parquet. Lists and structs become columns such as `vector.0` and `size.width`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from kspine.errors import InputError
-from kspine.files.sheet import BLOCK_CELLS, Array, Block, Kind, Sheet, check_names, rows_of
+from kspine.files.sheet import (
+    BLOCK_CELLS,
+    Array,
+    Block,
+    Columns,
+    Kind,
+    Numbers,
+    Sheet,
+    check_names,
+    rows_of,
+)
 from kspine.files.text import refusing
 from kspine.model.table import MAX_FEATURES
 
+LEAST_ROWS = 512  # of a block: Arrow has a fixed cost for each column of each
 _ERRORS = (pa.ArrowException, OSError, UnicodeDecodeError)
 
 
@@ -20,59 +34,115 @@ def read(name: str, file: IO[bytes]) -> Sheet:
         # Without a buffer size, a whole row group is read at once, and one may be the whole file.
         source = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
         check_names(source.schema_arrow.names, name)
-        # The first list in a column sets its length, so look until each has had one.
-        lengths: dict[str, int] = {}
-        names = []
-        for batch in source.iter_batches(batch_size=256, use_threads=False):
-            names = list(_columns(batch, lengths, name, 0, check=False))
-            if -1 not in lengths.values():
-                break
-    check_names(names, name)
-    kinds = {column: Kind.ID for column in names if column.startswith("__index_level_")}
-    blocks = _blocks(name, source, lengths, BLOCK_CELLS // max(len(names), 1))
-    names = names or source.schema_arrow.names
-    return Sheet(names, blocks, kinds=kinds, rows=source.metadata.num_rows)
+        shape = _Shape(name, source)
+    kinds = {column: Kind.ID for column in shape.names if column.startswith("__index_level_")}
+    names = list(shape.names) or source.schema_arrow.names
+    return Sheet(names, _blocks(name, source, shape), kinds=kinds, rows=source.metadata.num_rows)
 
 
-def _blocks(
-    name: str, source: pq.ParquetFile, lengths: dict[str, int], size: int
-) -> Iterator[Block]:
-    before = 0
+def _blocks(name: str, source: pq.ParquetFile, shape: "_Shape") -> Iterator[Block]:
+    before, size = 0, max(LEAST_ROWS, BLOCK_CELLS // max(len(shape.names), 1))
     with refusing(name, *_ERRORS):
         for batch in source.iter_batches(batch_size=size, use_threads=False):
-            yield Block(_columns(batch, lengths, name, before), len(batch), rows_of(name, before))
+            yield shape.block(batch, before)
             before += len(batch)
 
 
-def _columns(
-    batch: pa.RecordBatch, lengths: dict[str, int], file: str, before: int, check: bool = True
-) -> dict[str, Array]:
+class _Shape:
+    """How a file's fields are spread over columns."""
+
+    def __init__(self, file: str, source: pq.ParquetFile) -> None:
+        self._file, schema = file, source.schema_arrow
+        self._plain: dict[pa.DataType, list[str]] = defaultdict(list)  # numbers, by their type
+        self._others = []
+        for field in schema:
+            (self._plain[field.type] if _is_number(field.type) else self._others).append(field.name)
+        # The first list in a column sets its length, so look until each has had one.
+        empty = pa.RecordBatch.from_pylist([], schema)
+        leaves = list(_leaves(empty, schema.names))
+        self._lengths = {name: -1 for name, cells in leaves if _is_vector(cells.type)}
+        batches = source.iter_batches(batch_size=256, use_threads=False)
+        while -1 in self._lengths.values() and (batch := next(batches, None)) is not None:
+            for name, cells in _leaves(batch, self._others):
+                if self._lengths.get(name) == -1 and len(lists := cells.drop_null()):
+                    self._lengths[name] = len(lists[0])
+                    self._check(name, lists[:1], 0)
+        # Each column's field, and its place in that field's lists.
+        spread: list[tuple[str, tuple[str, int | None]]] = []
+        for name, _ in leaves:
+            if name in self._lengths:
+                spread += [(f"{name}.{at}", (name, at)) for at in range(self._lengths[name])]
+            else:
+                spread.append((name, (name, None)))
+            if len(spread) > 2 * MAX_FEATURES:
+                break
+        check_names([name for name, _ in spread], file)
+        self.names = dict(spread)
+        self._numbers = [name for names in self._plain.values() for name in names]
+        self._numbers += [name for name, (_, at) in spread if at is not None]
+
+    def block(self, batch: pa.RecordBatch, before: int) -> Block:
+        leaves = dict(_leaves(batch, self._others))
+        parts = [
+            batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            for names in self._plain.values()
+        ]
+        for name, length in self._lengths.items():
+            self._check(name, leaves[name], before)
+            parts += [_matrix(leaves[name], length)] if length > 0 else []
+        values = np.empty((len(batch), len(self._numbers)))
+        if parts:
+            np.concatenate(parts, axis=1, out=values)
+
+        def column(name: str) -> Array:
+            field, at = self.names[name]
+            cells = leaves[field] if field in leaves else batch.column(field)
+            return cells if at is None else pc.list_element(cells, at)
+
+        columns, numbers = Columns(self.names, column), Numbers(self._numbers, values)
+        return Block(columns, len(batch), rows_of(self._file, before), numbers)
+
+    def _check(self, name: str, lists: Array, before: int) -> None:
+        length = self._lengths[name]
+        row = pc.index(pc.not_equal(pc.list_value_length(lists), length), True).as_py()
+        if row >= 0 or length > MAX_FEATURES:
+            raise InputError(
+                f"{rows_of(self._file, before)(max(row, 0))}, column {name!r}: the lists must be "
+                f"of one length, which is at most {MAX_FEATURES:,}; the first has {length:,}"
+            )
+
+
+def _leaves(batch: pa.RecordBatch, names: list[str]) -> Iterator[tuple[str, Array]]:
+    """These fields, with structs opened and text of one type."""
+
     def flat(name: str, cells: Array) -> Iterator[tuple[str, Array]]:
         if pa.types.is_dictionary(cells.type):
             yield from flat(name, cells.dictionary_decode())
         elif pa.types.is_struct(cells.type):
             for field, part in zip(cells.type, cells.flatten(), strict=True):
                 yield from flat(f"{name}.{field.name}", part)
-        elif _is_vector(cells.type):
-            found = pc.list_value_length(cells)
-            if lengths.setdefault(name, -1) < 0 and len(known := found.drop_null()):
-                lengths[name] = known[0].as_py()
-            length = lengths[name]
-            row = pc.index(pc.not_equal(found, length), True).as_py()
-            if (check and row >= 0) or length > MAX_FEATURES:
-                raise InputError(
-                    f"{rows_of(file, before)(max(row, 0))}, column {name!r}: the lists must be "
-                    f"of one length, which is at most {MAX_FEATURES:,}; the first has {length:,}"
-                )
-            for at in range(length):
-                yield f"{name}.{at}", pc.list_element(cells, at) if check else None
         elif pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type):
             yield name, cells.cast(pa.string())
         else:
             yield name, cells
 
-    pairs = zip(batch.schema.names, batch.columns, strict=True)
-    return {name: cells for pair in pairs for name, cells in flat(*pair)}
+    for name in names:
+        cells = batch.column(name)
+        cells.validate(full=True)  # Arrow takes a file's word that its text is UTF-8
+        yield from flat(name, cells)
+
+
+def _matrix(lists: Array, length: int) -> NDArray[Any]:
+    values = lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, length)
+    if not lists.null_count:
+        return np.asarray(values)
+    whole = np.full((len(lists), length), np.nan)
+    whole[lists.is_valid().to_numpy(zero_copy_only=False)] = values
+    return whole
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind)) or kind in (pa.float32(), pa.float64())
 
 
 def _is_vector(kind: pa.DataType) -> bool:

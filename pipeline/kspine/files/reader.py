@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,10 @@ from typing import IO, Any, cast
 
 from kspine.errors import InputError
 from kspine.files import arff, arrays, delimited, jsonl, libsvm, parquet
+from kspine.files.features import Schema
 from kspine.files.options import Format, Options
-from kspine.files.sheet import Sheet
-from kspine.files.table import Encoder, Schema
+from kspine.files.sheet import Block, Sheet
+from kspine.files.table import Encoder
 from kspine.files.text import GZIP_ERRORS, Text, refusing
 from kspine.stream.events import Event, Reject
 
@@ -84,19 +86,29 @@ def is_pipe(path: Path) -> bool:
 def read(path: Path, options: Options, schema: Schema | None = None) -> Iterator[Source]:
     """The events in a file. `schema` holds the columns of earlier files, and is extended."""
     schema = {} if schema is None else schema
-    with opened(path, options) as source:
+    with opened(path, options) as source, ThreadPoolExecutor(1) as helper:
         if source.format is Format.JSONL and jsonl.holds_events(source.head(), options):
             if options.ignore or options.numeric or options.categorical or options.unlabelled:
                 raise InputError(f"{source.name}: these are events, which have no columns to name")
             yield Source(source.name, jsonl.events(source.text), None, source.progress)
             return
         sheet = source.sheet(options, schema)
+        if not is_pipe(path):  # waiting for a pipe would keep the run from ending
+            sheet.blocks = _ahead(sheet.blocks, helper)
         table = Encoder(source.name, sheet, options, schema)
 
         def progress() -> float | None:
             return table.rows / sheet.rows if sheet.rows else source.progress()
 
         yield Source(source.name, table.batches(), table, progress)
+
+
+def _ahead(blocks: Iterator[Block | None], helper: Executor) -> Iterator[Block]:
+    """A file's blocks. The next is parsed on another core while the model has this one."""
+    coming = helper.submit(next, blocks, None)
+    while block := coming.result():
+        coming = helper.submit(next, blocks, None)
+        yield block
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from kspine.files.interleaved import by_stream
 from kspine.files.reader import Source
 from kspine.model.table import Label
 from kspine.stream.events import Event, Labels, Points, Predictions
@@ -71,7 +72,7 @@ def relabelled(
             known.append([by_id.get(at, label) for at, label in enumerate(carried(event), row)])
             row += len(event.ids)
         answers = []
-        for result in streams.process(points):
+        for result in by_stream(streams, points):
             labels = known.popleft()
             if isinstance(result, Predictions):  # rejects were reported by the first pass
                 while len(labels) < len(result.ids):  # single points are answered together

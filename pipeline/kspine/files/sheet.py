@@ -1,19 +1,21 @@
 """The one shape that every tabular format is read into: named columns, a block at a time."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from kspine.errors import InputError
 from kspine.model.table import MAX_FEATURES
 
-BLOCK_CELLS = 2**19  # per block of a format that is not text: a few megabytes
+BLOCK_CELLS = 2**20  # per block of a format that is not text: a few megabytes
 
 Array = Any  # a pyarrow array; pyarrow has no type stubs
 T = TypeVar("T")
@@ -34,17 +36,55 @@ class Kind(StrEnum):
     EMPTY = "empty"  # so far
 
 
+class Columns(Mapping[str, Array]):
+    """Columns that are made when first asked for, as most of a wide table's never are."""
+
+    def __init__(self, names: Collection[str], make: Callable[[str], Array]) -> None:
+        self._names, self._make = names, make
+        self._made: dict[str, Array] = {}
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._names:
+            raise KeyError(name)
+        if name not in self._made:
+            self._made[name] = self._make(name)
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class Numbers(NamedTuple):
+    """Those columns of a block that are plain numbers, read already. NaN is a missing one."""
+
+    names: Sequence[str | None]  # None for a column of `values` that holds nothing of use
+    values: NDArray[np.float64]
+
+
 @dataclass(frozen=True, slots=True)
 class Block:
     """Some rows. Text is as it was typed, with null for an empty cell."""
 
-    columns: dict[str, Array]
+    columns: Mapping[str, Array]
     size: int
     place: Callable[[int], str]  # names a row for a message: "data.csv, line 7"
+    numbers: Numbers | None = None
 
     def cut(self, start: int, stop: int) -> "Block":
-        columns = {name: cells[start:stop] for name, cells in self.columns.items()}
-        return Block(columns, min(stop, self.size) - start, lambda row: self.place(start + row))
+        if not start and stop >= self.size:
+            return self
+        return Block(
+            Columns(self.columns, lambda name: self.columns[name][start:stop]),
+            min(stop, self.size) - start,
+            lambda row: self.place(start + row),
+            self.numbers and Numbers(self.numbers.names, self.numbers.values[start:stop]),
+        )
 
 
 @dataclass(slots=True)
@@ -113,7 +153,7 @@ def find(names: Sequence[str], wanted: str) -> str | None:
 
 def text_columns(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> dict[str, Array]:
     return {
-        name: pa.array([cell or None for cell in cells], pa.string())
+        name: pa.array([cell or None for cell in cells] if "" in cells else cells, pa.string())
         for name, cells in zip(names, zip(*rows, strict=True), strict=True)
     }
 

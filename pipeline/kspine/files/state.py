@@ -5,17 +5,30 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
 import msgspec
 
 from kspine.errors import InputError, SnapshotError
+from kspine.files.features import Schema
 from kspine.files.ledger import Ledger
-from kspine.files.table import Schema
 from kspine.model import snapshot
+from kspine.model.table import Label
 from kspine.stream.loop import Streams
 
 SNAPSHOT = "state.kspine"
 LOCK = "lock"
+
+
+class _Stream(TypedDict):
+    model: snapshot.State
+    labels: list[Label]
+
+
+class _Saved(msgspec.Struct):
+    streams: dict[str, _Stream]
+    columns: Schema
+    ledger: Ledger
 
 
 @dataclass(slots=True)
@@ -47,13 +60,12 @@ def remembered(folder: Path | None, streams: Streams) -> Iterator[Memory]:
         for draft in folder.glob(f".{SNAPSHOT}.*.part"):  # left by a process that was killed
             draft.unlink()
         if (path := folder / SNAPSHOT).exists():
-            saved = snapshot.read(path)
             try:
-                memory.schema = msgspec.convert(saved["columns"], Schema)
-                memory.ledger = msgspec.convert(saved["ledger"], Ledger)
-                streams.restore(saved["streams"])
-            except (KeyError, msgspec.ValidationError) as error:
+                saved = msgspec.convert(snapshot.read(path), _Saved)
+            except msgspec.ValidationError as error:
                 raise SnapshotError(f"{path}: not a state of `kspine run` ({error})") from error
+            memory.schema, memory.ledger = saved.columns, saved.ledger
+            streams.restore(saved.streams)
         yield memory
 
 

@@ -1,21 +1,23 @@
 """From a sheet to points: find the label and the id, and turn the other columns into numbers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, count, filterfalse
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from kspine.errors import InputError
 from kspine.files import cells, kinds
+from kspine.files.features import FEATURES, MAX_CATEGORIES, Column, Plan, Schema
 from kspine.files.markers import Markers
 from kspine.files.options import Decimal, Options
 from kspine.files.sheet import (
     Array,
     BadCell,
     Block,
+    Columns,
     Kind,
     Sheet,
     find,
@@ -24,25 +26,12 @@ from kspine.files.sheet import (
     listed,
     peek,
 )
-from kspine.model.table import MAX_FEATURES, MAX_TEXT, Id, Table
+from kspine.model.table import Id
 from kspine.stream.events import Event, Points, Reject
 
 SAMPLE_ROWS = 1_000  # columns are judged on these
-MAX_CATEGORIES = 256  # in one column; each is a feature
 MAX_VALUES = 2**22  # in one event, since categories make rows far wider than their text
-FEATURES = (Kind.NUMBER, Kind.CATEGORY)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt")
-
-
-class Column(msgspec.Struct):
-    """What a later file must know to encode a column the same way."""
-
-    name: str  # as first spelt
-    kind: Kind
-    categories: list[str] = []
-
-
-Schema = dict[str, Column]  # by folded name, in the order first met
 
 
 class Encoder:
@@ -54,20 +43,35 @@ class Encoder:
         self.columns: dict[str, Column] = {}  # by this file's names
         self._notations: dict[str, cells.Notation] = {}
         self.rows = 0
-        self.latest: dict[str, Array] = {}
+        self.latest: Mapping[str, Array] = {}
+        self._settled: set[str] = set()  # the columns that can bring no new features
+        self._plan: Plan | None = None
         ahead, self._blocks = peek(
             sheet.blocks, lambda ahead, quiet: quiet or sum(b.size for b in ahead) >= SAMPLE_ROWS
         )
+        ahead = _first_rows(ahead)
         sample = self.sample = _sample(ahead)
+        numbers = _sample_numbers(ahead)
         self.names = sheet.names or list(sample)
         self.label = self._named("--label", options.label) if options.label else sheet.label
         self.id = self._named("--id", options.id) if options.id else sheet.id
         self.forced = self._forced_kinds()
-        self._decimal = options.decimal or self._file_decimal(sample)
+        self._decimal = options.decimal or self._file_decimal(sample, numbers)
         self._check_against_stored()
         self._spot_unnamed_id(sample)
         for name in self.names:
-            self._meet(name, sample.get(name, pa.array([], pa.string())))
+            if name in numbers and self._decimal is not Decimal.COMMA:
+                self._meet(name, numbers[name])
+            else:
+                self._meet(name, sample.get(name, pa.array([], pa.string())))
+
+    def starts_labelled(self) -> bool:
+        """Whether there is a label among the first rows."""
+        with suppress(BadCell):
+            if self.label in self.sample:
+                labels = Markers(self._options.unlabelled).read(self.sample[self.label])
+                return labels.count(None) < len(labels)
+        return False
 
     def batches(self) -> Iterator[list[Event | Reject]]:
         """The rows as events, numbered from 0 if no column holds ids. Empty on a quiet pipe."""
@@ -94,9 +98,9 @@ class Encoder:
     def _width(self, block: Block) -> int:
         """The most features that a block's rows can have."""
         width = len(block.columns)
-        for name, texts in block.columns.items():
+        for name in filterfalse(self._settled.__contains__, block.columns):
             column = self.columns.get(name) or Column(name, Kind.EMPTY)
-            if column.kind in (Kind.CATEGORY, Kind.EMPTY) and cells.is_text(texts):
+            if cells.is_text(texts := block.columns[name]):
                 width += min(MAX_CATEGORIES, len(column.categories) + len(texts.unique()))
         return width
 
@@ -125,15 +129,15 @@ class Encoder:
         roles = ((self.id, Kind.ID), (self.label, Kind.LABEL))
         return forced | {fold(name): kind for name, kind in roles if name is not None}
 
-    def _file_decimal(self, sample: dict[str, Array]) -> Decimal | None:
+    def _file_decimal(
+        self, sample: Mapping[str, Array], numbers: Mapping[str, Array]
+    ) -> Decimal | None:
         """The decimal mark for columns whose own numbers do not show it."""
-        texts = [
-            column
-            for name, column in sample.items()
-            if cells.is_text(column) and fold(name) not in self.forced
-        ]
-        if all(cells.plain_numbers(column) is not None for column in texts):
+        free = [name for name in sample if fold(name) not in self.forced]
+        others = filter(cells.is_text, (sample[name] for name in free if name not in numbers))
+        if all(cells.plain_numbers(column) is not None for column in others):
             return None
+        texts = [sample[name] for name in free if cells.is_text(sample[name])]
         rows = max(20, 10 * SAMPLE_ROWS // len(texts))  # a wide file shows it in fewer
         return cells.decimal_mark(t for column in texts for t in kinds.present(column[:rows]))
 
@@ -152,11 +156,11 @@ class Encoder:
         if lacking:
             self.notes.append(f"not in this file, so taken as missing: {listed(lacking)}")
 
-    def _spot_unnamed_id(self, sample: dict[str, Array]) -> None:
+    def _spot_unnamed_id(self, sample: Mapping[str, Array]) -> None:
         free = [name for name in sample if fold(name) not in self.forced]
         if self._sheet.header or self._sheet.kinds or self.id or len(free) < 2:
             return
-        if kinds.is_unnamed_id(sample[free[0]], [sample[name] for name in free[1:]]):
+        if kinds.is_unnamed_id(sample[free[0]], (sample[name] for name in free[1:])):
             self._sheet.kinds[free[0]] = Kind.ID
 
     def _meet(self, name: str, sample: Array) -> None:
@@ -168,6 +172,10 @@ class Encoder:
         elif column.kind is Kind.EMPTY:
             alone = len(self.names) - len(self.forced) <= 1
             column.kind = kinds.judge(name, sample, self._sheet.kinds.get(name), alone)
+        if column.kind is not Kind.EMPTY:
+            self._plan = None
+            if column.kind is not Kind.CATEGORY:
+                self._settled.add(name)
         needed = column.kind in FEATURES or name in (self.label, self.id)
         if needed and not kinds.is_readable(sample):
             raise InputError(f"{self._file}, column {name!r}: expected numbers or text")
@@ -196,79 +204,40 @@ class Encoder:
         yield [points]
 
     def _points(self, block: Block) -> Points:
-        for name, column in block.columns.items():
+        for name in filterfalse(self._settled.__contains__, block.columns):
             if name not in self.columns or self.columns[name].kind is Kind.EMPTY:
-                self._meet(name, kinds.first_value(column))
-        by_key = {fold(name): name for name in block.columns}
-        used = [by_key[k] for k, c in self._schema.items() if c.kind in FEATURES and k in by_key]
-        if not used:
+                self._meet(name, kinds.first_value(block.columns[name]))
+        if not (self._plan and self._plan.fits(block)):
+            self._plan = Plan(self._file, block, self._schema, self._notations)
+        plan = self._plan
+        if not plan.used:
             found = listed([f"{name} ({column.kind})" for name, column in self.columns.items()])
             raise InputError(f"{block.place(0)}: no column can be a feature: {found}")
 
         def given(name: str) -> Array:
-            absent = fold(name) not in by_key
-            return (
-                pa.nulls(block.size, pa.string()) if absent else block.columns[by_key[fold(name)]]
-            )
+            spelt = plan.spelt.get(fold(name))
+            return pa.nulls(block.size, pa.string()) if spelt is None else block.columns[spelt]
 
         ids: Sequence[Id] = range(self.rows, self.rows + block.size)
-        labels, numbers = None, {}
+        labels = None
         if self.id is not None:
             with in_column(self.id):
                 ids = cells.read_ids(given(self.id))
         if self.label is not None:
             with in_column(self.label):
                 labels = self.markers.read(given(self.label))
-        for name in used:
-            if self.columns[name].kind is Kind.NUMBER:
-                with in_column(name):
-                    numbers[name] = self._notations[name].read(block.columns[name])
-        # Categories are added last, when no cell can fail any more.
-        features = {}
-        for name in used:
-            column = self.columns[name]
-            if name in numbers:
-                features[column.name] = numbers[name]
-            else:
-                features |= self._one_hot(column, block.columns[name])
-            if len(features) > MAX_FEATURES:
-                raise InputError(
-                    f"{self._file}: more than {MAX_FEATURES:,} features, counting each category"
-                )
-        values = np.array(list(features.values())).reshape(len(features), block.size).T
         place = f"{block.place(0)} or soon after"
-        return Points(ids=ids, features=Table(list(features), values), labels=labels, place=place)
-
-    def _one_hot(self, column: Column, texts: Array) -> dict[str, NDArray[np.float64]]:
-        coded = cells.trimmed(texts).fill_null("").dictionary_encode()  # in order of appearance
-        index = {category: at for at, category in enumerate(column.categories)}
-        before = len(index)
-        keys = [fold(text).rstrip(".") for text in coded.dictionary.to_pylist()]
-        for key in keys:
-            if key not in cells.MISSING and len(index) < MAX_CATEGORIES:
-                index.setdefault(key, len(index))
-        column.categories = list(index)
-        known = [np.nan if key in cells.MISSING else index.get(key, -1) for key in keys]
-        codes = np.array(known)[coded.indices.to_numpy()]
-        note = f"{column.name}: values after the first {MAX_CATEGORIES} count as one category"
-        if -1 in known and note not in self.notes:
-            self.notes.append(note)
-        features = {}
-        for category, at in index.items():
-            hot = np.where(np.isnan(codes), np.nan, codes == at)
-            if at >= before:  # missing until its first row, wherever the block began
-                hot[: (codes == at).argmax()] = np.nan
-            features[f"{column.name}={category}"[:MAX_TEXT]] = hot
-        return features
+        return Points(ids=ids, features=plan.table(block, self.notes), labels=labels, place=place)
 
     def _check_ending(self, last: Block | None) -> None:
         if last is None:
             return
         if self._options.label and self.label and find(list(self.columns), self.label) is None:
             raise self._no_column("--label", self.label)
-        for name, column in last.columns.items():
-            named_rows = self.columns[name].kind in (Kind.ID, Kind.DATE, Kind.TEXT)
-            text = column[-1].as_py() if named_rows and cells.is_text(column) else None
+        for name in last.columns:
+            if self.columns[name].kind not in (Kind.ID, Kind.DATE, Kind.TEXT):
+                continue
+            text = last.columns[name][-1].as_py() if cells.is_text(last.columns[name]) else None
             if text and _TOTAL.fullmatch(fold(text)):
                 raise InputError(
                     f"{last.place(last.size - 1)}, column {name!r}: {text!r} marks a row of "
@@ -276,12 +245,32 @@ class Encoder:
                 )
 
 
-def _sample(blocks: list[Block]) -> dict[str, Array]:
-    """The first rows of each column, however they were cut into blocks."""
-    parts: dict[str, list[Array]] = {}
-    room = SAMPLE_ROWS
+def _first_rows(blocks: list[Block]) -> list[Block]:
+    parts, room = [], SAMPLE_ROWS
     for block in blocks:
-        for name, column in block.columns.items():
-            parts.setdefault(name, []).append(column[:room])
+        parts.append(block.cut(0, room))
         room = max(0, room - block.size)
-    return {name: pa.concat_arrays(arrays) for name, arrays in parts.items()}
+    return parts
+
+
+def _sample(blocks: list[Block]) -> Columns:
+    """Whole columns, however they were cut into blocks."""
+
+    def column(name: str) -> Array:
+        return pa.concat_arrays([one.columns[name] for one in blocks if name in one.columns])
+
+    return Columns(dict.fromkeys(chain.from_iterable(one.columns for one in blocks)), column)
+
+
+def _sample_numbers(blocks: list[Block]) -> Mapping[str, Array]:
+    """Those of the columns that every block has read as numbers."""
+    parts = [block.numbers for block in blocks if block.numbers]
+    if not parts or len(parts) < len(blocks):
+        return {}
+    places = [dict(zip(part.names, count())) for part in parts]
+    names = [name for name in parts[0].names if name and all(name in one for one in places)]
+    pairs = zip(parts, places, strict=True)
+    rows = np.concatenate(
+        [part.values[:, list(map(one.__getitem__, names))] for part, one in pairs]
+    )
+    return dict(zip(names, map(pa.array, rows.T), strict=True))

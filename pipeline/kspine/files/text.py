@@ -9,7 +9,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+
+import numpy as np
 
 from kspine.errors import InputError
 from kspine.files.sheet import Block, lines_of, peek, text_columns, until_error
@@ -17,6 +18,7 @@ from kspine.files.sheet import Block, lines_of, peek, text_columns, until_error
 BLOCK_BYTES = 2**21  # enough that the cost of a call per column is lost among the rows
 MAX_LINE = 2**26  # bytes in a line, or in a quoted cell
 HEAD_LINES = 100  # a layout is settled from these
+HEAD_BYTES, LONG_LINES = 2**18, 8  # or from fewer, where they are long
 QUIET_SECONDS = 0.3  # a pipe that is silent for this long is live: answer what has come
 
 
@@ -31,6 +33,16 @@ class Lines:
         """The lines that are not blank, stripped, with their numbers."""
         stripped = map(bytes.strip, self.data.split(b"\n"))
         return ((number, line) for number, line in enumerate(stripped, self.first) if line)
+
+    def decoded(self) -> Iterator[tuple[int, str]]:
+        return ((number, line.decode()) for number, line in self.each())
+
+    def since(self, number: int) -> "Lines":
+        """The lines from the one with this number on."""
+        above = number - self.first
+        return (
+            self if above <= 0 else Lines(number, b"".join(self.data.split(b"\n", above)[above:]))
+        )
 
 
 class Text:
@@ -50,18 +62,25 @@ class Text:
     def head(self, ready: Callable[[list[str]], bool]) -> list[str]:
         """The first lines, left unread. On a quiet pipe, fewer will do if they are `ready`."""
 
-        def start(ahead: list[Lines]) -> list[bytes]:
-            lines = (line for block in ahead for line in io.BytesIO(block.data))
-            return list(islice(lines, HEAD_LINES))
+        def start(ahead: list[Lines]) -> tuple[list[bytes], bool]:
+            """The lines, and whether no more are wanted."""
+            lines, size = [], 0
+            for line in (line for block in ahead for line in io.BytesIO(block.data)):
+                lines.append(line)
+                size += len(line)
+                if (
+                    len(lines) >= (HEAD_LINES if size < HEAD_BYTES else LONG_LINES)
+                    or size > MAX_LINE
+                ):
+                    return lines, True
+            return lines, False
 
         def enough(ahead: list[Lines], quiet: bool) -> bool:
-            lines = start(ahead)
-            if quiet:
-                return ready([line.decode(errors="replace") for line in lines])
-            return len(lines) == HEAD_LINES
+            lines, whole = start(ahead)
+            return ready([line.decode(errors="replace") for line in lines]) if quiet else whole
 
         ahead, self.blocks = peek(self.blocks, enough)
-        lines = start(ahead)
+        lines, _ = start(ahead)
         if lines and (lines[0].startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in lines[0][:2]):
             raise self._undecodable(1)
         return [line.decode(errors="replace") for line in lines]
@@ -70,7 +89,7 @@ class Text:
         """The blocks, up to the first line that is not text."""
         for block in self.blocks:
             try:
-                if block:
+                if block and not block.data.isascii():
                     block.data.decode()
             except UnicodeDecodeError as error:
                 assert block
@@ -79,11 +98,6 @@ class Text:
                     yield Lines(block.first, good)
                 raise self._undecodable(block.first + good.count(b"\n")) from error
             yield block
-
-    def each(self) -> Iterator[Iterable[tuple[int, str]] | None]:
-        """The valid blocks as numbered lines, for formats that are parsed a line at a time."""
-        for block in self.valid():
-            yield ((at, line.decode()) for at, line in block.each()) if block else None
 
     def _undecodable(self, line: int) -> InputError:
         return InputError(
@@ -94,31 +108,45 @@ class Text:
     def _lines(self, chunks: Iterator[bytes | None]) -> Iterator[Lines | None]:
         # Bad bytes are carried through, so that one bad event need not end a stream of them.
         decoder = codecs.getincrementaldecoder(self._encoding)("surrogateescape")
-        newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
-        number, rest = 1, ""
+        as_it_is = codecs.lookup(self._encoding).name == "utf-8"
+        number, rest = 1, b""
 
-        def block(text: str) -> Lines:
-            text = text.removeprefix("\ufeff") if number == 1 else text
-            return Lines(number, text.encode(errors="surrogateescape"))
+        def utf8(chunk: bytes, final: bool = False) -> bytes:
+            if as_it_is:
+                return chunk
+            return decoder.decode(chunk, final).encode(errors="surrogateescape")
+
+        def block(data: bytes) -> Lines:
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            return Lines(number, data.removeprefix(codecs.BOM_UTF8) if number == 1 else data)
 
         try:
             for chunk in chunks:
                 if chunk is None:
                     yield None
                     continue
-                whole, end, part = newlines.decode(chunk).rpartition("\n")
+                data = utf8(chunk)
+                end = data.rfind(b"\n") + 1
+                end = data.rfind(b"\r", end, -1) + 1 or end  # a last one may be half of a pair
                 if end:
-                    yield block(rest + whole + end)
-                    number, rest = number + whole.count("\n") + 1, ""
-                rest += part
+                    lines, rest = block(rest + memoryview(data)[:end]), b""
+                    yield lines
+                    number += count_lines(lines.data)
+                rest += data[end:]
                 if len(rest) > MAX_LINE:
                     raise InputError(f"{self.name}, line {number}: over {MAX_LINE >> 20} MiB long")
-            if rest := rest + newlines.decode(b"", final=True):
-                yield block(rest.removesuffix("\n") + "\n")
+            if rest := rest + utf8(b"", final=True):
+                yield block(rest + b"\n")
         except UnicodeError as error:
             raise self._undecodable(number) from error
         except GZIP_ERRORS as error:
             raise damaged(f"{self.name}, line {number}", error) from error
+
+
+def count_lines(data: bytes) -> int:
+    """Several times as quick as `bytes.count`, and other threads can run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)

@@ -3,13 +3,16 @@
 Loading one runs no code from it. The layout is described in docs/formats.md.
 """
 
+import math
 import struct
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
 import xxhash
+from msgspec import Meta
 
 from kspine.arrays import resized
 from kspine.atomic import replacing
@@ -21,6 +24,17 @@ Kind = TypeVar("Kind")
 MAGIC = b"KSPINE\r\n"
 VERSION = 1
 HEADER = struct.Struct("<8sIQ")  # magic, format version, XXH3-64 of the body
+MAX_SPAN = 2**40  # of an empty array: its other dimensions still size what is made from it
+
+_Number = Annotated[str, Meta(pattern=r"\A(\|[biu]1|<[iuf][248])\Z")]
+
+
+class _Packed(msgspec.Struct):
+    """An array of numbers, or of records of numbers. Objects and text are never arrays."""
+
+    dtype: _Number | Annotated[list[tuple[str, _Number]], Meta(min_length=1)]
+    shape: Annotated[list[Annotated[int, Meta(ge=0, lt=2**31)]], Meta(min_length=1, max_length=4)]
+    data: bytes
 
 
 def write(path: Path, state: State) -> None:
@@ -61,7 +75,7 @@ def decode(data: bytes, place: str) -> State:
         raise SnapshotError(f"{place}: the snapshot is truncated or damaged (wrong checksum)")
     try:
         return msgspec.msgpack.decode(body, type=State)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise SnapshotError(f"{place}: the snapshot is malformed ({error})") from error
 
 
@@ -71,13 +85,19 @@ def flatten(value: Any) -> Any:
 
 
 def restore(state: Any, kind: type[Kind]) -> Kind:
-    """The inverse of `flatten`."""
+    """The inverse of `flatten`.
+
+    Each value must be of its field's type, and each array must fill its shape. Whether the sizes
+    and the indices of different fields agree is not checked.
+    """
     try:
-        return msgspec.convert(state, kind, builtin_types=(bytes,), dec_hook=_unpack)
+        value = msgspec.convert(state, kind, builtin_types=(bytes,), dec_hook=_unpack)
+        _check_like_defaults(value)
     except msgspec.ValidationError as error:
         raise SnapshotError(
             f"the snapshot holds no model that kspine can read ({error})"
         ) from error
+    return value
 
 
 def _pack(value: Any) -> Any:
@@ -87,7 +107,41 @@ def _pack(value: Any) -> Any:
     return {"dtype": kind, "shape": value.shape, "data": value.tobytes()}
 
 
-def _unpack(_kind: type, packed: Any) -> Any:
-    kind = packed["dtype"]
-    dtype = np.dtype(kind if isinstance(kind, str) else [tuple(field) for field in kind])
-    return resized(np.frombuffer(packed["data"], dtype).reshape(packed["shape"]))
+def _unpack(kind: Any, plain: Any) -> Any:
+    """msgspec reports a `ValueError` from here as a `ValidationError`."""
+    packed = msgspec.convert(plain, _Packed, builtin_types=(bytes,))
+    dtype, wanted = np.dtype(packed.dtype), _scalar(kind)
+    if wanted is not Any and not np.issubdtype(dtype, wanted):
+        raise ValueError(f"expected an array of {wanted.__name__}, not of {dtype}")
+    if math.prod(filter(None, packed.shape)) > MAX_SPAN:
+        raise ValueError(f"an array cannot have the shape {packed.shape}")
+    return resized(np.frombuffer(packed.data, dtype).reshape(packed.shape))
+
+
+@cache
+def _scalar(kind: Any) -> Any:
+    """The `float32` of `NDArray[float32]`, or `Any`."""
+    scalar = get_args(get_args(kind)[1])[0] if get_args(kind) else Any
+    return getattr(scalar, "__origin__", scalar)
+
+
+def _check_like_defaults(value: Any, default: Any = None, name: str = "") -> None:
+    """An annotation gives neither an array's dimensions nor its records' fields. A default does."""
+    if isinstance(value, msgspec.Struct):
+        for field, own in _defaults(type(value)).items():
+            _check_like_defaults(getattr(value, field), own, field)
+    elif isinstance(value, tuple) and isinstance(default, tuple):
+        for part, own in zip(value, default, strict=False):
+            _check_like_defaults(part, own, name)
+    elif isinstance(default, np.ndarray) and (
+        value.ndim != default.ndim or value.dtype.fields != default.dtype.fields
+    ):
+        raise msgspec.ValidationError(f"`{name}` has other dimensions or fields than it should")
+
+
+@cache
+def _defaults(kind: type[msgspec.Struct]) -> dict[str, Any]:
+    return {
+        field.name: field.default_factory() if callable(field.default_factory) else None
+        for field in msgspec.structs.fields(kind)
+    }
