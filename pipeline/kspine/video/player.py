@@ -36,6 +36,7 @@ class Shot(NamedTuple):
     size: tuple[int, int]  # of the frame itself, in whose pixels the boxes are
     faces: Sequence[Face] = ()
     file: str | None = None
+    answer: tuple[Label | None, float] | None = None  # of a live frame, newer than the timeline
 
 
 class Subject(ABC):
@@ -110,8 +111,10 @@ class Player:
     def __init__(self, subject: Subject) -> None:
         self.subject, self._note = subject, f"{subject.key}-classes"
         first: list[Label] = [UNKNOWN] if subject.faces else []
-        self._classes = read_note(self._note, list[Label]) or first
-        self._number([*subject.carried, *subject.given.values()])
+        self._listed = read_note(self._note, list[Label]) or first
+        used = dict.fromkeys([*subject.carried, *subject.given.values()])
+        # A class keeps its key from the last time, and its spelling from the labels.
+        self._classes = list({identity(label): label for label in [*self._listed, *used]}.values())
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
 
@@ -163,24 +166,25 @@ class Player:
             undo, redo = len(self._undo), len(self._redo)
             return View(classes, marks, first, packed, undo, redo, subject.notice())
 
-    def boxes(self, shot: Shot) -> list[dict[str, object]]:
-        """A shot's faces, with their classes as they are now."""
-        if not shot.faces:
-            return []  # so whole frames play on while the model works
-        with self.subject.lock:
-            answers = [self.subject.answer(face) for face in shot.faces]
-            numbers = self._number([label for label, _ in answers]).tolist()
-        return [
-            {"box": face.box, "track": face.track, "class": number, "confidence": round(chance, 3)}
-            for face, number, (_, chance) in zip(shot.faces, numbers, answers, strict=True)
-        ]
+    def about(self, shot: Shot) -> dict[str, object]:
+        """All of a shot but its picture. Its faces have their classes as they are now."""
+        about = shot._asdict() | {"jpeg": None}
+        if shot.faces or shot.answer:  # else no lock, so that a clip plays on while the model works
+            with self.subject.lock:
+                about["answer"] = shot.answer and self._coded(*shot.answer)
+                about["faces"] = [
+                    {"box": face.box, "track": face.track} | self._coded(*self.subject.answer(face))
+                    for face in shot.faces
+                ]
+        return about
+
+    def _coded(self, label: Label | None, confidence: float) -> dict[str, object]:
+        return {"class": int(self._number([label])[0]), "confidence": round(confidence, 3)}
 
     def _number(self, labels: Sequence[Label | None]) -> np.ndarray:
-        """The labels' places among the classes, which take in any that they lack."""
-        numbers: dict[Label | None, int] = {None: -1}
-        for label in dict.fromkeys([*self._classes, *labels]):
-            numbers.setdefault(label, len(numbers) - 1)
-        self._classes = [label for label in numbers if label is not None]
+        """The labels' places among the classes. A live timeline has some that have gone since."""
+        places = {identity(label): at for at, label in enumerate(self._classes)}
+        numbers = {one: -1 if one is None else places.get(identity(one), -1) for one in set(labels)}
         return np.fromiter(map(numbers.__getitem__, labels), "<i2", len(labels))
 
     def _class(self, name: str) -> Label:
@@ -217,6 +221,8 @@ class Player:
             subject.given.pop(spot, None)
             if label is not None:
                 subject.given[spot] = label
-        write_note(self._note, edit.classes)
         self._classes = edit.classes
+        if self._listed != edit.classes:
+            write_note(self._note, edit.classes)
+            self._listed = edit.classes
         return before

@@ -74,6 +74,7 @@ class _Live(Subject):
             assert self._latest
             (frame, faces, rows), (_, answers) = self._latest, self._answers[-1]
         shot = Shot(frame.number, frame.time, frame.jpeg(LONGEST), frame.picture.size, faces)
+        shot = shot if self.faces else shot._replace(answer=answers[0])
         with self._news:
             kept = self._kept
             kept[frame.number] = _Kept(shot, rows, [confidence for _, confidence in answers])

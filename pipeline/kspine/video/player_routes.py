@@ -37,9 +37,9 @@ def router(player: Player, exports: Exports) -> APIRouter:
         """What a picture is comes with it, so the page cannot take one frame for another."""
         if shot is None:
             return Response(status_code=204)
-        about = shot._asdict() | {"faces": player.boxes(shot)}
-        jpeg = about.pop("jpeg")
-        return Response(msgspec.json.encode(about) + b"\n" + jpeg, media_type=SHOT)
+        return Response(
+            msgspec.json.encode(player.about(shot)) + b"\n" + shot.jpeg, media_type=SHOT
+        )
 
     @routes.get("/")
     def page() -> FileResponse:

@@ -20,8 +20,8 @@ function fault(error) {
   if (!finished) say((trouble = error.message));
 }
 
-function status(text, level = "") {
-  Object.assign($("saved"), { textContent: text, className: `muted ${level}` });
+function status(text, level) {
+  Object.assign($("saved"), { textContent: text, className: `muted ${level ?? ""}` });
 }
 
 themeButton($("theme"));
@@ -45,12 +45,13 @@ const reel = new Reel(source, {
 let edits = Promise.resolve();
 let waiting = 0;
 let views = 0;
+let confirmed = firstView;
 
 async function refresh() {
   const mine = ++views;
   const view = await getView();
   if (mine !== views || waiting) return;
-  screen.update(view);
+  screen.update((confirmed = view));
   if (!trouble) say(view.notice, "warning");
 }
 
@@ -61,11 +62,19 @@ function edit(action, body) {
   const sent = edits.then(() => post(`${source.key}/${action}`, body)).catch(fault);
   edits = sent.then(async () => {
     if (--waiting || finished) return;
-    trouble ? status("Not saved", "bad") : status("Saved");
+    status(trouble ? "Not saved" : "Saved", trouble && "bad");
+    if (trouble) screen.update(confirmed);
     await refresh().catch(fault);
     if (source.faces && !reel.playing) reel.go((frame) => frame); // for its boxes' new names
   });
   return sent;
+}
+
+/** The classes, so that a new one has its key at once. */
+function including(name) {
+  const { classes } = screen.view;
+  const known = !name || classes.some((kind) => kind.name === name);
+  return known ? classes : [...classes, { name, labels: 0 }];
 }
 
 /** Label what is on the screen. A null name takes its label away. */
@@ -74,12 +83,11 @@ function label(name) {
     const { face, shot, view } = screen;
     if (face < 0) return say("There is no face in this frame to name.", "warning");
     edit("label", { frame: shot.frame, face, name });
-    // The pin does not wait for the model, nor does a new class's key.
-    let number = view.classes.findIndex((kind) => kind.name === name);
-    if (number < 0 && name) number = view.classes.push({ name, labels: 1 }) - 1;
+    const classes = including(name); // the pin does not wait for the model
+    const number = classes.findIndex((kind) => kind.name === name);
     const marks = view.marks.filter((mark) => mark[0] !== shot.frame || mark[1] !== face);
     if (name) marks.push([shot.frame, face, number]);
-    screen.update({ ...view, marks: marks.sort((a, b) => a[0] - b[0]) });
+    screen.update({ ...view, classes, marks: marks.sort((a, b) => a[0] - b[0]) });
   });
 }
 
@@ -165,7 +173,6 @@ function change(name) {
 }
 
 async function finish() {
-  reel.play(false);
   if ((await edit("finish")) === undefined) return;
   finished = true;
   document.querySelector("main").hidden = $("finish").hidden = $("notice").hidden = true;
@@ -183,10 +190,15 @@ const buttons = {
   clear: () => label(null),
   add() {
     const name = typed();
-    if (name) edit("add", { name });
+    if (!name) return;
+    edit("add", { name });
+    screen.update({ ...screen.view, classes: including(name) });
   },
   ask,
-  finish,
+  finish() {
+    reel.play(false);
+    reel.next(finish);
+  },
 };
 const moves = {
   ArrowLeft: (shift) => step((frame) => frame - (shift ? 10 : 1)),
@@ -278,7 +290,12 @@ $("speed").hidden = source.live;
 $("exports").hidden = !source.exports.length;
 for (const what of source.exports) {
   const download = `${shortName.replace(/\.\w+$/, "")}-${what}.csv`;
-  $("exports").append(h("a", { href: `player/export/${what}.csv`, download }, what));
+  const link = { href: `player/export/${what}.csv`, download };
+  const click = (event) => {
+    event.preventDefault(); // until the labels that are on their way have arrived
+    reel.next(() => void edits.then(() => h("a", link).click()));
+  };
+  $("exports").append(h("a", { ...link, click }, what));
 }
 say(firstView.notice, "warning");
 status("Saved");

@@ -9,6 +9,7 @@ import { Strip, timecode } from "./strip.js";
 const NEAR = 200; // frames in the close-up, which a clip of more than thrice that gets
 
 export class Screen {
+  #names = "";
   #track = null; // of the face that was picked
 
   /** `on` has seek(frame), choose(name) and change(name). */
@@ -65,8 +66,13 @@ export class Screen {
     this.view = view;
     const frames = view.classes.map(() => 0);
     for (const lane of view.lanes) for (const number of lane.classes) if (number >= 0) frames[number]++;
-    const rows = view.classes.map((kind, number) => this.#row(kind, number, frames[number]));
-    fill($("classes"), rows);
+    const names = JSON.stringify(view.classes.map(({ name }) => name));
+    if (names !== this.#names) $("classes").replaceChildren(...view.classes.map((_, n) => this.#row(n)));
+    this.#names = names; // the rows stay, so that a click or the focus outlasts an update
+    $("classes").querySelectorAll(".share").forEach((share, number) => {
+      share.textContent = percent(frames[number] / (view.end - view.first || 1));
+      share.title = `${counted(view.classes[number].labels, "label")}, ${counted(frames[number], "frame")}`;
+    });
     $("count").textContent = counted(view.marks.length, "label");
     $("hint").hidden = view.classes.length > this.shift;
     $("undo").disabled = !view.undo;
@@ -81,17 +87,15 @@ export class Screen {
     return named(number - this.shift, this.view.classes[number].name);
   }
 
-  #row({ name, labels }, number, frames) {
-    const { view, on } = this;
+  #row(number) {
+    const [{ on }, { name }] = [this, this.view.classes[number]];
     const key = number < 10 && String((number + 1 - this.shift) % 10);
-    const share = percent(frames / (view.end - view.first || 1));
-    const title = `${counted(labels, "label")} given; in ${counted(frames, "frame")}`;
     const choose = { class: "choose", "aria-keyshortcuts": key, click: () => on.choose(name) };
     const change = { class: "change", "aria-label": `Change ${name}`, title: "Rename or remove" };
     return h(
       "li",
       {},
-      h("button", choose, key && h("kbd", {}, key), this.#named(number), h("span", { class: "muted", title }, share)),
+      h("button", choose, key && h("kbd", {}, key), this.#named(number), h("span", { class: "muted share" })),
       h("button", { ...change, disabled: number < this.shift, click: () => on.change(name) }, "⋯"),
     );
   }
@@ -99,7 +103,7 @@ export class Screen {
   /** The class and the confidence of a frame in the timeline, or of its leftmost face. */
   #answer(frame) {
     const [{ classes, confidence }] = this.view.lanes;
-    const at = Math.min(frame, this.view.end - 1) - this.view.first; // a live one may be newer
+    const at = frame - this.view.first;
     return { class: classes[at] ?? -1, confidence: confidence[at] / 255 };
   }
 
@@ -118,7 +122,7 @@ export class Screen {
     const { view, shot, face } = this;
     if (!shot) return;
     const mark = view.marks.find(([frame, number]) => frame === shot.frame && number === face);
-    const answer = this.source.faces ? shot.faces[face] : this.#answer(shot.frame);
+    const answer = this.source.faces ? shot.faces[face] : (shot.answer ?? this.#answer(shot.frame));
     const number = mark ? mark[2] : answer?.class;
     const note = mark ? "your label" : `${percent(answer?.confidence)} sure`;
     fill(
