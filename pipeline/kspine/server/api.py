@@ -1,4 +1,4 @@
-"""The calls that take events."""
+"""The HTTP interface of docs/http.md: the calls that take events, beside the dashboard's."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from msgspec import Struct
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from kspine.errors import InputError
 from kspine.server import bodies, dashboard
@@ -13,10 +16,44 @@ from kspine.server.app import build
 from kspine.server.bodies import Reply, Unavailable, reply, split
 from kspine.server.listener import Listener
 from kspine.server.schema import Problem, described
-from kspine.stream.status import Board
+from kspine.stream.health import Finding
+from kspine.stream.status import Board, Question, Rejected, Status
 
 if TYPE_CHECKING:
     from kspine.server.service import Service
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # a stream's name may hold a line break, at which Starlette's own stops
+
+
+register_url_convertor("path", _AnyText())
+
+
+class StreamListed(Struct):
+    stream: str
+    points: int
+    labels: int
+    throughput: float
+    accuracy: float | None
+    accuracy_labels: int
+    health: list[Finding]
+
+
+class StreamState(Status, kw_only=True):
+    """All that is shown of a stream. Times are seconds since 1970."""
+
+    now: float
+    health: list[Finding]
+
+
+_UNKNOWN = {404: (Problem, "There is no such stream.")}
+_READ: dict[str, dict[int, tuple[Any, str]]] = {
+    "/v1/streams": {200: (list[StreamListed], "Every stream.")},
+    "/v1/streams/{name:path}": {200: (StreamState, "The stream."), **_UNKNOWN},
+    "/v1/streams/{name:path}/questions": {200: (list[Question], "The best first."), **_UNKNOWN},
+    "/v1/rejects": {200: (list[Rejected], "The oldest first.")},
+}
 
 
 def application(service: "Service", listener: Listener) -> FastAPI:
@@ -34,13 +71,13 @@ def application(service: "Service", listener: Listener) -> FastAPI:
 
         return await _respond(taken())
 
-    routers = routes, labelling(service), dashboard.router(service)
+    routers = routes, labelling(service), _reading(service)
     return build(listener, *routers, metrics=service.metrics, fault=lambda: service.fault)
 
 
 def board_application(board: Board, listener: Listener) -> FastAPI:
     """The dashboard of any deployment, and the call that takes its labels."""
-    return build(listener, labelling(board), dashboard.router(board))
+    return build(listener, labelling(board), _reading(board))
 
 
 def labelling(board: Board) -> APIRouter:
@@ -58,6 +95,14 @@ def labelling(board: Board) -> APIRouter:
         """Teach, correct or withdraw labels."""
         return await _respond(run_in_threadpool(taught, await request.body()))
 
+    return routes
+
+
+def _reading(board: Board) -> APIRouter:
+    routes = dashboard.router(board)
+    for route in routes.routes:
+        if isinstance(route, APIRoute) and route.path in _READ:
+            route.openapi_extra = described(_READ[route.path])
     return routes
 
 

@@ -97,6 +97,8 @@ class Service:
             if self._durable.unsaved:
                 self._durable.checkpoint()
             self._store.shrink()
+        except OSError as error:
+            log.warning("the next start will replay the log, so nothing is lost: %s", error)
         finally:
             self._store.close()
 
@@ -205,7 +207,7 @@ class Service:
             try:
                 if self._durable.due:
                     self._durable.checkpoint()
-            except OSError as error:
+            except Exception as error:
                 self._failures.inc()
                 log.warning("no snapshot was taken, so the log is kept: %s", error)
                 self._stopping.wait(RETRY_SECONDS)

@@ -67,9 +67,9 @@ class Store:
         self.folder, self._lock = folder, Lock()
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: --state needs a folder, but this is a file")
-        if (folder / OF_RUN).exists():
+        if (folder / OF_RUN).exists() and not (folder / LOG).exists():
             raise InputError(f"{folder}: this is a state of `kspine run`; give serve a new folder")
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # it will hold the user's data
         with ExitStack() as stack, self._using():
             # The lock that `kspine run` takes. It dies with its process.
             lock = stack.enter_context(self._connect(LOCK))

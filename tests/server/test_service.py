@@ -1,0 +1,173 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from kspine import Labeler
+from kspine.errors import InputError
+from kspine.model import snapshot
+from kspine.model.options import Options
+from kspine.server import durable, service
+from kspine.server.bodies import Unavailable
+from kspine.server.store import Store
+
+
+def send(streams, events, **more):
+    return json.loads(streams.submit(json.dumps(events).encode(), **more).result().body)
+
+
+def states(streams):
+    models = streams._durable.streams
+    return {name: snapshot.encode(models[name].state()) for name in models}
+
+
+@pytest.fixture
+def crashed(tmp_path, opened):
+    """Opens what a kill at this moment would leave."""
+
+    def crashed(**more):
+        shutil.rmtree(tmp_path / "copy", ignore_errors=True)
+        shutil.copytree(tmp_path / "state", tmp_path / "copy")
+        return opened("copy", **more)
+
+    return crashed
+
+
+def test_a_crash_between_two_snapshots_doubles_and_loses_nothing(
+    opened, crashed, pets, monkeypatch
+):
+    def both(start, stop):
+        pairs = zip(pets(start, stop, 6, stream="a"), pets(start, stop, 6, stream="b"), strict=True)
+        return [point for pair in pairs for point in pair]
+
+    with opened() as first:
+        send(first, both(0, 50))
+        first._durable.checkpoint()
+        send(first, [*both(50, 90), "bad", {"id": 0, "stream": "a", "label": None}])
+        first.status("a")
+        send(first, [{"id": 1, "stream": "a", "label": "cat"}], labels=True)
+        first._durable._save("a")
+        send(first, both(90, 99))
+        with crashed() as second:
+            assert states(second) == states(first)
+            assert not second.rejects() and not second.status("b").throughput  # a silent replay
+            assert send(second, both(99, 120)) == send(first, both(99, 120))
+
+
+def test_only_changed_streams_are_rewritten_and_the_log_is_trimmed(opened, pets, tmp_path):
+    def files():
+        return {path.stat().st_ino for path in (tmp_path / "state/streams").iterdir()}
+
+    with opened() as streams:
+        send(streams, pets(0, 9, stream="../idle") + pets(0, 9))
+    before = files()
+    with opened() as streams:
+        assert streams._durable.unsaved == 0
+        send(streams, pets(9, 20, padding="x" * 500_000))
+    assert (len(before), len(files()), len(before & files())) == (2, 2, 1)
+    assert (tmp_path / "state/log.sqlite").stat().st_size < 100_000
+    with opened() as streams:
+        assert {one.stream: one.points for one in streams.streams()} == {
+            "../idle": 9,
+            "default": 20,
+        }
+
+
+def test_a_checkpoint_comes_by_itself(opened, pets, monkeypatch):
+    monkeypatch.setattr(durable, "LOG_BYTES", 100)
+    with opened() as streams:
+        send(streams, pets(0, 9))
+        assert any(streams._stopping.wait(0.05) or not streams._durable.unsaved for _ in range(600))
+
+
+def test_requests_that_wait_share_a_flush_and_too_many_are_refused(opened, pets, monkeypatch):
+    flushes, append = [], Store.append
+    monkeypatch.setattr(Store, "append", lambda *call: flushes.append(append(*call)))
+    with opened() as streams:
+        assert streams._store._db.execute("PRAGMA synchronous").fetchone() == (2,)
+        with streams._arrival:
+            futures = [streams.submit(json.dumps([point]).encode()) for point in pets(0, 20)]
+            monkeypatch.setattr(service, "MAX_WAITING", 100)
+            assert streams.submit(b"[]").exception().status == 503
+        assert [json.loads(one.result().body)[0]["id"] for one in futures] == list(range(20))
+        assert len(flushes) == 1
+
+
+def test_a_fault_half_way_through_a_request_is_undone(opened, crashed, pets, monkeypatch):
+    def teach(*_, **__):
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(Labeler, "teach", teach)
+    requests = pets(0, 5), [*pets(5, 50), {"id": 1, "label": "dog"}], pets(50, 52)
+    with opened() as streams:
+        with streams._arrival:
+            futures = [streams.submit(json.dumps(events).encode()) for events in requests]
+        assert [getattr(one.exception(), "status", 200) for one in futures] == [200, 500, 200]
+        assert streams.status("default").points == 7
+        with crashed() as second:
+            assert states(second) == states(streams)
+
+        monkeypatch.setattr(Store, "retract", teach)
+        for status in 500, 503:
+            with pytest.raises(Unavailable) as refusal:
+                send(streams, requests[1])
+            assert refusal.value.status == status
+        assert "could not be recovered" in streams.fault
+
+
+def test_beyond_the_memory_limit_no_stream_starts_even_in_a_replay(opened, crashed, pets):
+    with opened() as streams:
+        send(streams, pets(0, 2))
+    with opened(max_memory=1) as streams:
+        new, old = send(streams, pets(0, 1, stream="new") + pets(2, 3))
+        assert "--max-memory" in new["error"] and "error" not in old
+        with crashed() as second:
+            assert states(second) == states(streams)
+
+
+def test_a_new_threshold_does_not_rewrite_the_past(opened, crashed, pets):
+    with opened() as first:
+        send(first, pets(0, 40, labelled=40))
+        with crashed(choose=lambda _: Options(min_confidence=1)) as second:
+            assert second.status("default").hits == first.status("default").hits
+            assert send(second, [{"id": "mid", "features": [10, 10]}])[0]["label"] is None
+    with opened("copy") as third:
+        assert send(third, [{"id": "mid", "features": [10, 10]}])[0]["label"] is None
+
+
+def edit(statement):
+    def run(folder):
+        with closing(sqlite3.connect(folder / "log.sqlite")) as log, log:
+            log.execute(statement)
+
+    return run
+
+
+def saved(folder):
+    return next((folder / "streams").iterdir())
+
+
+DAMAGE = {
+    "snapshot of stream 'default' is gone": lambda folder: saved(folder).unlink(),
+    "truncated": lambda folder: saved(folder).write_bytes(saved(folder).read_bytes()[:99]),
+    "the log is gone": lambda folder: [path.unlink() for path in folder.glob("log.*")],
+    "request 2 is lost": edit("DELETE FROM log WHERE position = 2"),
+    "request 3 is lost or damaged": edit("UPDATE log SET body = x'5b5d' WHERE position = 3"),
+    "upgrade kspine": edit("""UPDATE manifest SET value = '{"version": 2}'"""),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_damaged_folder_is_refused_and_never_served_blank(opened, pets, tmp_path, message):
+    with opened() as streams:
+        send(streams, pets(0, 3))
+        streams._durable.checkpoint()
+        send(streams, pets(3, 6))
+        send(streams, pets(6, 9))
+        shutil.copytree(tmp_path / "state", tmp_path / "copy")
+    DAMAGE[message](tmp_path / "copy")
+    for _ in range(2):
+        with pytest.raises(InputError, match=message):
+            opened("copy")
