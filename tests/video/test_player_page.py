@@ -1,0 +1,210 @@
+"""The real command, in Chromium."""
+
+import csv
+import itertools
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from browser import chromium, page  # noqa: F401
+from clips import counter, number_of, scenes, write
+from portraits import meeting
+
+COMMAND = [sys.executable, "-c", "from kspine.cli import main; main()", "video"]
+ODD = "<img src=x onerror=alert(1)>"
+PATIENCE = 90_000  # ms, since a first label may have to be compiled
+MIDDLE_ROW = """canvas => [
+    ...canvas.getContext("2d").getImageData(0, canvas.height >> 1, canvas.width, 1).data
+]"""
+
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture
+def tab(page, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    page.set_default_timeout(PATIENCE)
+    return page
+
+
+@pytest.fixture
+def player(tab):
+    """Start the player, and open its page."""
+
+    def player(*arguments):
+        command = [*COMMAND, *map(str, arguments), "--ui", "--port", "0"]
+        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        stack.callback(process.kill)
+        said = ""
+        while not (ready := re.search(r"ready at (\S+)", said)):
+            said += (line := process.stderr.readline())
+            assert line, said
+        tab.goto(ready[1])
+        expect(tab.locator("#frame")).not_to_have_value("")
+        return process
+
+    with ExitStack() as stack:
+        yield player
+
+
+def press(tab, *keys):
+    """As fast as they can be sent. A key in quotes is text, which is typed and entered."""
+    for key in keys:
+        if key.startswith("'"):
+            tab.keyboard.type(key.strip("'"))
+        tab.keyboard.press("Enter" if key.startswith("'") else key)
+
+
+def exported(tab, what, *columns):
+    with tab.expect_download() as download:
+        tab.get_by_role("link", name=what).click()
+    return cells(download.value.path(), *columns)
+
+
+def cells(path, *columns):
+    rows = csv.DictReader(Path(path).read_text().splitlines())
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def middle_row(tab, canvas):
+    return np.reshape(tab.locator(canvas).evaluate(MIDDLE_ROW), (1, -1, 4))
+
+
+def finish(tab, process):
+    tab.get_by_role("button", name="Finish").click()
+    expect(tab.locator("#done")).to_be_visible()
+    assert process.wait(60) == 0, process.stderr.read()
+
+
+def test_a_clip_is_labelled_from_the_keyboard_and_is_there_on_reopening(tab, player):
+    clip = write("clip.mp4", scenes("red", "green", "red", "blue"))
+    process = player(clip)
+    press(tab, "ArrowRight", "1", "'red'", "g", "'15'", "n", "'green'", "End", "n", f"'{ODD}'")
+    columns = "start_frame", "end_frame", "start_time", "end_time", "label"
+    segments = [
+        ("0", "9", "0.0", "1.0", "red"),
+        ("10", "19", "1.0", "2.0", "green"),
+        ("20", "29", "2.0", "3.0", "red"),
+        ("30", "39", "3.0", "4.0", ODD),
+    ]
+    assert exported(tab, "segments", *columns) == segments
+    colours = middle_row(tab, "#whole")[0, :, :3]
+    quarters = colours[np.arange(1, 8, 2) * len(colours) // 8]
+    assert len(np.unique(quarters, axis=0)) == 3 and (quarters[0] == quarters[2]).all()
+
+    press(tab, "Home", "ArrowDown", "ArrowDown", "2")  # a slip
+    assert exported(tab, "frames", "label", "confidence")[20] == ("green", "1.0")
+    press(tab, "Home", "u")
+    expect(tab.locator("#frame")).to_have_value("20")
+    assert exported(tab, "segments", *columns) == segments
+    press(tab, ",", "a", "a")
+    expect(tab.locator("#answer")).to_contain_text("sure")  # so not one that has a label
+    process.kill()
+
+    process = player(clip, "--segments", "runs.csv", "-o", "frames.csv")
+    expect(tab.locator("#classes bdi")).to_have_text(["red", "green", ODD])
+    expect(tab.locator("#count")).to_have_text("3 labels")
+    tab.get_by_label("Change green").click()
+    press(tab, "'red'")
+    expect(tab.locator("#classes bdi")).to_have_text(["red", ODD])
+    press(tab, "u")
+    finish(tab, process)
+    assert cells("runs.csv", *columns) == segments
+    assert len(cells("frames.csv", "frame")) == 40
+
+
+def test_the_frame_on_the_screen_takes_the_label_even_while_playing(tab, player):
+    process = player(write("raw.h264", [counter(n) for n in range(256)]))  # it has no timestamps
+    for keys, frame in (["End", "Shift+ArrowLeft"], 245), (["g", "'77'", "ArrowLeft"], 76):
+        press(tab, *keys)
+        expect(tab.locator("#frame")).to_have_value(str(frame))
+        assert number_of(middle_row(tab, "#picture")) == frame
+    press(tab, "Home", "n", "'start'", " ")
+    expect(tab.locator("#frame")).to_have_value(re.compile(r"[3-9]|\d\d"))
+    pixels = tab.locator("#picture").evaluate(
+        f"""canvas => {{
+            canvas.dispatchEvent(new KeyboardEvent("keydown", {{ key: "1", bubbles: true }}));
+            return ({MIDDLE_ROW})(canvas);
+        }}"""
+    )
+    expect(tab.locator("#count")).to_have_text("2 labels")
+    expect(tab.get_by_label("Pause")).to_be_visible()
+    press(tab, " ", "Home", ".")
+    expect(tab.locator("#frame")).to_have_value(str(number_of(np.reshape(pixels, (1, -1, 4)))))
+    expect(tab.locator("#answer")).to_contain_text("your label")
+
+    expect(tab.locator("#saved")).to_have_text("Saved")
+    process.kill()
+    process.wait()
+    press(tab, "x")
+    expect(tab.locator("#saved")).to_have_text("Not saved")
+    expect(tab.locator("#count")).to_have_text("2 labels")
+
+
+def test_faces_are_picked_and_named(tab, player):
+    Path("folder").mkdir()
+    for number, picture in enumerate(meeting()[::5]):
+        Image.fromarray(picture).save(f"folder/{number}.png")
+    process = player("folder", "--faces", "-o", "faces.csv")
+    boxes = tab.locator("#boxes button")
+    expect(boxes).to_have_text(["unknown", "unknown"])
+    boxes.nth(1).click()
+    press(tab, "1", "'bo'", "f", "n", "'ann'", "ArrowRight", "ArrowRight")
+    expect(boxes).to_have_text(["bo", "ann"])
+    finish(tab, process)
+    names = [name for (name,) in cells("faces.csv", "label")]
+    assert names == ["ann", "bo", "bo", "ann", "unknown", "unknown"]
+
+
+@contextmanager
+def camera(pictures):
+    """A stream of these pictures, round and round at 50 frames a second."""
+
+    def send():
+        with suppress(OSError, av.FFmpegError), server.accept()[0] as peer:
+            out = av.open(peer.makefile("wb", 0), "w", "mpegts", {"flush_packets": "1"})
+            stream = out.add_stream("libx264", 50, {"tune": "zerolatency", "g": "10"})
+            stream.height, stream.width = pictures[0].shape[:2]
+            for picture in itertools.cycle(pictures):
+                out.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=send, daemon=True).start()
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+
+
+def test_a_live_source_is_labelled_while_paused(tab, player):
+    def catch(channel):
+        """Pause in the instant that a picture of this colour is showing."""
+        tab.wait_for_function(
+            f"""() => ({MIDDLE_ROW})(document.getElementById("picture"))[{channel}] > 128
+                && !document.getElementById("play").click()"""
+        )
+
+    with camera(scenes("red", "blue", length=20)) as address:
+        process = player(address, "-o", "frames.csv")
+        for channel, name in (0, "red"), (2, "blue"):
+            catch(channel)
+            press(tab, "n", f"'{name}'", " ")
+        expect(tab.locator("#count")).to_have_text("2 labels")
+        expect(tab.locator("#saved")).to_have_text("Saved")
+        taught = int(tab.locator("#frame").input_value())
+        tab.wait_for_function(f"() => document.getElementById('frame').value > {taught + 60}")
+        catch(0)
+        expect(tab.locator("#answer")).to_contain_text("red")
+        finish(tab, process)
+    rows = [(int(frame), label) for frame, label in cells("frames.csv", "frame", "label")]
+    right = [label == ["red", "blue"][at // 20 % 2] for at, label in rows if at > taught + 20]
+    assert np.mean(right) > 0.9
