@@ -1,6 +1,7 @@
 """Small clips whose frames say which they are."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -47,4 +48,4 @@ def write(path, pictures, codec="libx264", options=B_FRAMES, times=None, prepare
             frame.pts = times[number] if times else number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    return path
+    return Path(path)

@@ -97,7 +97,9 @@ def video(
     ] = None,
     outputs: Outputs,
     ui: Annotated[bool, Option("--ui", help="Label with keys, in a browser.")] = False,
-    saved: Annotated[bool, Option(help="Use the labels that were given in --ui earlier.")] = True,
+    saved: Annotated[
+        bool, Option(help="Use this clip's labels from --ui and earlier runs.")
+    ] = True,
     state: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the model here, for the next clip.")
     ] = None,
@@ -128,7 +130,7 @@ def video(
         if ui and not saved:
             raise InputError("--ui saves labels as they are given, so it cannot take --no-saved")
         listener = listening.listener() if ui else None
-        describer = None if faces else _describer(features)
+        describer = None if faces else describer_named(features)
         source = stack.enter_context(closing(open_source(clip)))
         if describer:
             made_with, title = describer.name, describer.title
@@ -157,7 +159,7 @@ def video(
         Job(describer, memory, outputs, listener, sender).run(source, labels, encoding, saved)
 
 
-def _describer(name: str | None) -> "Describer":
+def describer_named(name: str | None) -> "Describer":
     from kspine.video.features import BUILT_IN, Describer
 
     if name in (None, "built-in"):

@@ -68,8 +68,8 @@ class Job:
                     f"{path}: whole numbers were taken as frames. For seconds, write 12s, or name "
                     "the columns time or start_time,end_time"
                 )
-        saved = saved and any_saved(clip)
-        if not (any(file.marks for file in files) or saved or self._needs_no_labels()):
+        in_player = saved and any_saved(clip)
+        if not (any(file.marks for file in files) or in_player or self._needs_no_labels()):
             raise InputError(NO_LABELS)
         with _progress("Reading", clip.expected) as advance:
             features = extract(clip, self.describer, advance)
@@ -80,7 +80,7 @@ class Job:
                 given |= file.labels(clip)
             except InputError as error:
                 raise InputError(". Note that ".join([str(error), *clip.index.notes])) from None
-        if played := load_labels(clip) if saved else {}:
+        if played := load_labels(clip) if in_player else {}:
             changed = sum(
                 frame in given and identity(given[frame] or "") != identity(label or "")
                 for frame, label in played.items()
@@ -91,7 +91,14 @@ class Job:
                 + f", and overrule {changed:,} of --labels" * (changed > 0)
                 + "; --no-saved leaves them out"
             )
-        work = Work(clip, features, self.state, given | played)
+        given |= played
+        if paths and (earlier := self.state.clips.get(clip.key, {}).keys() - given.keys()):
+            given |= {} if saved else dict.fromkeys(earlier)
+            self.notes.append(
+                f"{len(earlier):,} label(s) of earlier runs on this clip with this --state "
+                + ("still hold; --no-saved withdraws them" if saved else "were withdrawn")
+            )
+        work = Work(clip, features, self.state, given)
         if not (work.given or self._needs_no_labels()):
             raise InputError(NO_LABELS)
         return work

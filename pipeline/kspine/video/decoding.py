@@ -127,6 +127,7 @@ class Reader:
     def __init__(self, name: str, container: InputContainer, stream: av.VideoStream) -> None:
         self.container, self.stream = container, stream
         self.format = container.format.name
+        self.segmented = self.format in ("hls", "dash")
         self.timed = not container.format.flags & Flags.no_timestamps.value
         # These keep no display times, so FFmpeg makes some up. Packets are numbered in their place.
         self.numbered = not self.timed or self.format == "avi"

@@ -83,7 +83,7 @@ class Live:
                     self.connected, pause = True, FIRST_RETRY
                     if frame.time is not None:
                         shift = max(now, latest) - frame.time if shift is None else shift
-                        if reader.format in ("hls", "dash"):  # these come seconds at a time
+                        if reader.segmented:  # seconds come at once, and are played at their pace
                             self._closed.wait(min(1, frame.time + shift - now))
                         now = frame.time + shift
                     if self._closed.is_set():

@@ -21,6 +21,7 @@ START_WORDS = {"start", "begin", "from", "first", "in", "onset"}
 END_WORDS = {"end", "stop", "to", "last", "out", "until", "offset"}
 TIME_WORDS = {"time", "timestamp", "timecode", "t"}
 PLACE_WORDS = {"range", "span", "position", "at"}
+_OUR_WORDS = {"confidence", "guess"}
 _FILLERS = {"number", "no", "nr", "num", "id", "idx", "index", "h", "hh", "mm", "ss", "fff"}
 NEAR = 5e-4  # seconds: a time that was rounded to milliseconds still means its frame
 
@@ -71,6 +72,7 @@ def layout_of(names: Sequence[str] | None, rows: Sequence[Sequence[str]], file: 
     width = len(names or rows[0])
     # A column with no name is empty, or an index, as pandas and R write one.
     rest = [at for at in range(width) if (names[at] if names else any(row[at] for row in rows))]
+    taken |= {at for at, own in enumerate(words) if own and own <= END_WORDS | _OUR_WORDS}
     rest = [at for at in rest if at not in taken]
     if not labels and (len(rest) == 1 if ways else len(rest) in (2, 3)):
         places = [sum(is_position(row[at]) for row in rows) for at in rest]

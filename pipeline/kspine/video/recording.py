@@ -18,7 +18,7 @@ from kspine.video.frame import Frame
 
 RECENT_PIXELS = 2**25  # of decoded frames that are kept, so that stepping back needs no seek
 NO_STAMP = -(2**63)
-SLACK_SECONDS = 0.5  # by which a whole file may end before its header says
+SLACK_FRAMES = 2.5  # by which a whole file may end before its header says
 
 
 class Recording(Clip):
@@ -52,6 +52,8 @@ class Recording(Clip):
                 if raw.key_frame:
                     starts.append(frame.number)
                 yield frame
+            if reader.failure and not self.files:  # the next try may get all of it
+                raise InputError(f"{self.name}: the download broke off ({reader.failure})")
             if not times:
                 raise InputError(f"{self.name}: no frame of this video can be decoded")
             if not duration and len(times) > 1 and times[-1] and times[-2] is not None:
@@ -149,7 +151,7 @@ def _damage(reader: Reader, count: int, end: float | None) -> list[str]:
     if reader.format.startswith("mov"):
         short = reader.packets < stream.frames and _stated(reader) > (end or 0) + 1e-3
     elif end is not None and reader.format in ("avi", "matroska,webm", "flv"):
-        short = _stated(reader) > end + SLACK_SECONDS
+        short = _stated(reader) > end + SLACK_FRAMES * end / count
     if short or reader.failure:
         return [
             f"the video is cut short; the results are for the {count:,} frames before the break"

@@ -62,10 +62,8 @@ def _remote(scheme: str, rest: str) -> Clip | Live:
     options = _NETWORK | ({"ca_file": authorities} if authorities else {})
     address = Address(name, f"{scheme}://{rest}", options, timeout=TIMEOUT_SECONDS)
     reader = address.open()
-    segmented = reader.format in ("hls", "dash")
-    if scheme.startswith("http") and (
-        reader.container.duration if segmented else reader.container.size > 0
-    ):
+    length = reader.container.duration if reader.segmented else reader.container.size
+    if scheme.startswith("http") and (length or 0) > 0 and reader.format != "mpjpeg":
         with closing(reader):  # it has an end, so no frame need be dropped
             return Recording(address, reader)
     secrets = r"^[^/?#]*@|(?i:pass\w*|pwd|token|key|sig\w*|auth\w*)=[^&/]*"

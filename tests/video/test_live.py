@@ -1,0 +1,179 @@
+"""Cameras and URLs, played by a server on the loopback address."""
+
+import csv
+import io
+import itertools
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from clips import counter, number_of, scenes, write
+from kspine.cli import app
+from kspine.errors import InputError
+from kspine.video.features import BUILT_IN
+from kspine.video.live import Live
+from kspine.video.sources import open_source
+from kspine.video.state import carried
+from kspine.video.work import LiveWork
+
+SECRETS = "admin:hunter2@{}/hunter2/live?pwd=hunter2"
+
+
+@contextmanager
+def server(answer):
+    """Gives the host and port. `answer(request, stop)` serves each connection."""
+    stop = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(ConnectionError):
+                answer(self, stop)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{http.server_port}"
+        finally:
+            stop.set()
+            http.shutdown()
+
+
+def camera(*connections, pause=0.01):
+    """Motion JPEG, as network cameras send it. It hangs up after each list, and refuses on None."""
+    turns = iter(connections)
+
+    def answer(request, stop):
+        if (pictures := next(turns, None)) is None:
+            request.send_error(503)
+            return
+        request.send_response(200)
+        request.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        request.end_headers()
+        for picture in pictures:
+            Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG")
+            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {jpeg.tell()}\r\n\r\n"
+            request.wfile.write(head.encode() + jpeg.getvalue() + b"\r\n")
+            if stop.wait(pause):
+                return
+
+    return server(answer)
+
+
+def until(live, last, say=print):
+    for frame in live.frames(say):
+        yield frame
+        if frame.number >= last:
+            return
+
+
+def test_a_camera_that_drops_is_reconnected_and_its_password_never_shown():
+    pictures, said = [counter(number) for number in range(40)], []
+    with (
+        camera(pictures[:20], None, pictures[20:]) as host,
+        closing(open_source(f"http://{SECRETS.format(host)}")) as live,
+    ):
+        assert isinstance(live, Live)
+        frames = list(until(live, 39, said.append))
+    assert [number_of(one.pixels()) for one in frames] == [one.number for one in frames]
+    assert len(frames) + live.dropped == 40
+    assert [one.time for one in frames] == sorted(one.time for one in frames)
+    assert said[:2] == [
+        f"http://{host}: the connection was lost after 20 frames; trying again",
+        f"http://{host}: connected again, at frame 20",
+    ]
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_not_the_backlog(monkeypatch):
+    monkeypatch.setattr("kspine.video.live.STALE_SECONDS", -1)
+    lost = threading.Event()
+    with (
+        camera([counter(number) for number in range(60)]) as host,
+        closing(open_source(f"http://{host}")) as live,
+    ):
+        frames = live.frames(lambda _: lost.set())
+        first = next(frames)
+        assert lost.wait(30)
+        newest = first if first.number == 59 else next(frames)
+    assert (newest.number, number_of(newest.pixels())) == (59, 59)
+    assert live.dropped >= 58
+
+
+@pytest.mark.parametrize("form", ["http://" + SECRETS, "htp://" + SECRETS, "http:/" + SECRETS])
+def test_a_refusal_does_not_show_the_password(form):
+    with camera() as host, pytest.raises(InputError) as refusal:
+        open_source(form.format(host))
+    assert "hunter2" not in str(refusal.value)
+    assert refusal.value.__cause__ is None
+
+
+def test_a_camera_that_is_not_there_is_named():
+    with pytest.raises(InputError, match="camera:no-such-device"):
+        open_source("camera:no-such-device")
+
+
+def test_a_url_with_an_end_is_a_finished_clip(tmp_path):
+    data = write(tmp_path / "a.ts", [counter(number) for number in range(30)]).read_bytes()
+
+    def answer(request, _):
+        request.send_response(200)
+        request.send_header("Content-Length", str(len(data)))
+        request.end_headers()
+        request.wfile.write(data)
+
+    with server(answer) as host, closing(open_source(f"http://{host}/a.ts")) as clip:
+        assert [number_of(one.pixels()) for one in clip.frames()] == list(range(30))
+        assert number_of(clip.frame(25).pixels()) == 25
+
+
+def test_a_live_label_is_on_disk_at_once(tmp_path):
+    with (
+        camera(itertools.cycle(scenes("red"))) as host,
+        closing(open_source(f"http://{host}")) as live,
+        carried(tmp_path, BUILT_IN.name) as state,
+    ):
+        work = LiveWork(live, BUILT_IN, state)
+        steps = work.steps(print)
+        first = next(steps)
+        work.teach({first.frame.number: "a"})
+        assert (first.label, next(steps).label) == (None, "a")
+        with pytest.raises(InputError, match="has not come yet"):
+            work.teach({10**9: "a"})
+    with carried(tmp_path, BUILT_IN.name) as state:
+        assert state.model.classes == ["a"]
+
+
+def test_a_carried_model_labels_a_camera_row_by_row_until_a_signal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("clip.mp4", scenes("red", "green"))
+    Path("labels.csv").write_text("4,a\n15,b\n")
+    run = CliRunner().invoke
+    assert run(app, "video clip.mp4 --labels labels.csv --state model").exit_code == 0
+    with camera(*[itertools.cycle(scenes("green")) for _ in range(3)]) as host:
+        url = f"http://{SECRETS.format(host)}"
+        assert "no trained model" in run(app, ["video", url]).stderr
+        assert "is live" in run(app, ["video", url, "--labels", "labels.csv"]).stderr
+        command = [sys.executable, "-c", "from kspine.cli import main; main()", "video", url]
+        command += ["--state", "model", "--segments", "segments.csv", "--render", "film.mp4"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, **pipes) as process:
+            rows = list(itertools.islice(csv.DictReader(process.stdout), 10))
+            process.send_signal(signal.SIGINT)
+            _, said = process.communicate(timeout=60)
+    assert process.returncode == 0, said
+    assert [row["label"] for row in rows] == ["b"] * 10
+    (segment,) = csv.DictReader(Path("segments.csv").read_text().splitlines())
+    assert (segment["start_frame"], segment["label"]) == (rows[0]["frame"], "b")
+    assert len(list(open_source("film.mp4").frames())) >= 10
+    stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(b"hunter2" in data for data in [*stored, said.encode()])
