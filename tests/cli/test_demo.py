@@ -1,6 +1,9 @@
 import re
+import time
+from itertools import islice
 
 from kspine.cli import digits
+from serve_rig import Server
 
 
 def test_the_demo_learns_from_its_few_labels(kspine):
@@ -32,3 +35,24 @@ def test_the_demo_draws_on_a_terminal(kspine, monkeypatch):
     said = kspine("demo").said
     assert "▀" in said
     assert "Labels given so far: 90" in said
+
+
+def test_only_the_chosen_share_of_events_has_a_label_and_ids_never_repeat():
+    events = list(islice(digits.events(0.05, 0), 1_800))
+    assert len({event["id"] for event in events}) == 1_800
+    assert sum(event["label"] is not None for event in events[:1_797]) == 90
+
+
+def test_the_demo_plays_into_the_dashboard_until_it_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with Server("demo", "--dashboard") as server:
+        client, deadline = server.client, time.monotonic() + 30
+        first = client.get("/v1/streams/digits").json()
+        assert first["questions"][0]["image"].startswith("data:image/png")
+        while client.get("/v1/streams").json()[0]["points"] == first["points"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        assert 'kspine_predictions_total{stream="digits"}' in client.get("/metrics").text
+        assert list(tmp_path.iterdir())
+        assert server.stop()[0] == 0
+    assert not list(tmp_path.iterdir())

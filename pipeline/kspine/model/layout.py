@@ -9,7 +9,7 @@ from kspine.lanes import product
 
 # (steps, how much harder than in plain t-SNE the edges pull). A hard pull lets groups pass through
 # one another and gather. Some of it stays, since it keeps a gap between them.
-GATHER, SETTLE, FOLLOW = (120, 8.0), (120, 1.5), (24, 1.5)
+GATHER, SETTLE, FOLLOW = (120, 8.0), (120, 3.0), (24, 3.0)
 MOMENTUM, LONGEST_STEP = 0.7, 0.5
 
 

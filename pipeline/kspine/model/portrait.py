@@ -23,6 +23,7 @@ DEGREE = 10
 SHARPEST = 8  # a power of the weights, so that much the same tree is drawn each time
 REGROWN = 1.5  # a map with this many times the centres that it was gathered for is gathered again
 LATEST, FELLOWS = 128, 3  # drift: sample points that count as recent, and neighbours of each
+BLUR = 0.003  # of a feature's range; or else equal points would all have the same few neighbours
 
 
 class Atlas(NamedTuple):
@@ -81,8 +82,8 @@ class Portrait:
             return None
         rows, numbers = engine.history.sample()
         codes = encoded(engine.history.space, rows)[0]
-        order = np.random.default_rng(0).permutation(len(codes))  # so that age breaks no tie
-        codes, recent = codes[order], (numbers >= np.sort(numbers)[-LATEST])[order]
+        codes += BLUR * np.random.default_rng(0).standard_normal(codes.shape, np.float32)
+        recent = numbers >= np.sort(numbers)[-LATEST]
         found = nearest(codes[recent], codes, FELLOWS + 1)[0]
         others = found[found != np.flatnonzero(recent)[:, None]]
         chance = recent.mean()

@@ -55,9 +55,8 @@ def router(board: Board) -> APIRouter:
 
     @routes.get("/v1/streams")
     def streams() -> Response:
-        """Every stream, with its counts and its health."""
-        rejects = board.rejects()
-        judged = (_judged(summary, rejects) for summary in board.streams())
+        """Every stream, with its counts and its own health. Rejects belong to no stream."""
+        judged = (_judged(summary, ()) for summary in board.streams())
         return _json([{field: stream[field] for field in LISTED} for stream in judged])
 
     @routes.get("/v1/streams/{name:path}/questions")

@@ -45,11 +45,13 @@ def _faults(stream: Summary) -> Iterator[Finding]:
 
 
 def _warnings(stream: Summary, rejects: Sequence[Rejected], now: float) -> Iterator[Finding]:
-    quiet = now - (stream.last_point or stream.time)
+    quiet = now - (stream.last_point or stream.started or stream.time)
     if quiet > max(QUIET_SECONDS, QUIET_PAUSES * (stream.usual_pause or 0)):
-        yield Finding("warning", "Quiet", f"No point has been processed for {_span(quiet)}.")
+        when = f"for {_span(quiet)}" if stream.last_point else "since the model was loaded"
+        yield Finding("warning", "Quiet", f"No point has been processed {when}.")
     if refused := [reject for reject in rejects if now - reject.time < REJECT_SECONDS]:
-        yield Finding("warning", "Rejecting events", f"The latest: {refused[-1].reason}")
+        reason = f"The latest, of any stream: {refused[-1].reason}"
+        yield Finding("warning", "Rejecting events", reason)
     if stream.points >= ENOUGH_POINTS and (stream.novelty or 0) > MUCH_NOVELTY:
         reason = f"{stream.novelty:.0%} of the latest points are unlike any before them."
         yield Finding("warning", "Unfamiliar data", reason)

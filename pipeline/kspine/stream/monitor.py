@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
 from math import inf
@@ -25,6 +25,7 @@ MOST_CLASSES, CLASS_BYTES = 500, 100_000  # in a status
 # that can be saved up. Both are for all the streams together.
 SKETCH_SHARE, DRIFT_SHARE, BURST = 0.03, 0.005, 0.25
 FRESH = 1.0  # seconds for which a result is good, if only points have come since
+FEW_EDITS = 8  # between two looks; more than these come from a program, not a person
 
 Value = TypeVar("Value")
 
@@ -35,14 +36,15 @@ class _Made(Generic[Value]):
     time: float = -inf
     points: int = -1
     labels: int = -1
-    edits: Hashable = None
+    edits: tuple[int, ...] = ()
 
 
 class _Rationed(Generic[Value]):
     """A costly result for each stream, made again only as a share of the time allows.
 
     The older a result, the less credit need be left, so no stream starves. A label counts as old
-    age. One that a person is waiting to see (an edit) is never kept waiting.
+    age. After a few edits (answers, corrections, withdrawals) a person is waiting to see their
+    effect, and that is never put off.
     """
 
     def __init__(self, share: float, blank: Value) -> None:
@@ -52,7 +54,7 @@ class _Rationed(Generic[Value]):
     def get(
         self,
         name: str,
-        state: tuple[int, int, Hashable],
+        state: tuple[int, int, tuple[int, ...]],
         now: float,
         make: Callable[[Value], Value],
     ) -> Value:
@@ -61,8 +63,9 @@ class _Rationed(Generic[Value]):
         self._time = now
         if (points, labels, edits) == (old.points, old.labels, old.edits):
             return old.value
-        awaited = old.points >= 0 and edits != old.edits
-        age = inf if labels != old.labels else abs(now - old.time)
+        edited = sum(abs(a - b) for a, b in zip(edits, old.edits, strict=False))
+        awaited = 0 < edited <= FEW_EDITS
+        age = inf if edited or labels != old.labels else abs(now - old.time)
         if awaited or (self._credit > 0 and age * self._credit >= FRESH * BURST / 2):
             start = time.thread_time()
             self.made[name] = _Made(make(old.value), now, points, labels, edits)
@@ -91,6 +94,7 @@ class Monitor:
         self.rejects: deque[Rejected] = deque(maxlen=REJECTS)
         self.reject_count = 0
         self._clock, self._pictures = clock, Pictures()
+        self._started = clock()
         self._sketches = _Rationed(SKETCH_SHARE, Sketch())
         self._drifts = _Rationed[float | None](DRIFT_SHARE, None)
 
@@ -119,13 +123,14 @@ class Monitor:
         portrait, scored = model.portrait(), _unpaired(model.metrics.latest.values())
         hits = "".join("01"[taught == said] for taught, said in scored)
         commonest = max(Counter(taught for taught, _ in scored).values(), default=0)
-        drift = self._drifts.get(stream, (counts.points, 0, 0), now, lambda _: portrait.drift())
+        drift = self._drifts.get(stream, (counts.points, 0, ()), now, lambda _: portrait.drift())
         if gauges.spans:
             gauges.spans[-1].drift = drift
         latency, latency_p99 = gauges.latency()
         return Summary(
             stream=stream,
             time=now,
+            started=self._started,
             points=counts.points,
             labels=counts.labels,
             class_count=int(np.count_nonzero(portrait.support())),

@@ -18,8 +18,11 @@ QUESTIONS, EXAMPLES = 12, 3
 SHOWN_FEATURES = 8
 NAME_LENGTH = 80  # of a feature, as it is shown
 PLAIN_WIDTH = 512  # wider arrays are sent as base64
-QUESTION_BYTES = 500_000  # of all the questions
-FEATURE_BYTES = 150_000  # of one, so that with its four pictures it always fits
+QUESTION_BYTES, EXAMPLE_BYTES = (
+    300_000,
+    200_000,
+)  # of all the questions; of their examples' pictures
+FEATURE_BYTES = 150_000  # of one question, so that it always fits with its picture
 
 Item = TypeVar("Item")
 
@@ -41,7 +44,12 @@ def sketch(model: Labeler, before: Sketch, picture: Callable[[Id], str | None]) 
     )
     doubts, names = portrait.doubts(QUESTIONS, EXAMPLES, atlas), model.feature_names
     questions = (_question(doubt, names, atlas.space.scale, picture) for doubt in doubts)
-    return Sketch(atlas, drawn, tuple(within(QUESTION_BYTES, questions)))
+    kept = within(QUESTION_BYTES, questions)
+    examples = [example for question in kept if question.image for example in question.examples]
+    images = within(EXAMPLE_BYTES, (picture(example.id) for example in examples))
+    for example, image in zip(examples, images, strict=False):
+        example.image = image
+    return Sketch(atlas, drawn, tuple(kept))
 
 
 def within(room: int, items: Iterable[Item]) -> list[Item]:
@@ -72,7 +80,7 @@ def _question(
         names=[names[at][:NAME_LENGTH] if names else f"feature {at + 1}" for at in shown],
         values=own,
         examples=[
-            Example(point.id, point.label, round(point.weight, 4), values, picture(point.id))
+            Example(point.id, point.label, round(point.weight, 4), values)
             for point, values in zip(doubt.evidence, others, strict=True)
         ],
         image=picture(doubt.id),

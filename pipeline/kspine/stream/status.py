@@ -71,6 +71,7 @@ class Summary(Struct, kw_only=True):
 
     stream: str
     time: float  # when they were taken
+    started: float | None = None  # when the process that took them did
     points: int = 0
     labels: int = 0  # points that have a label now
     class_count: int = 0  # classes that have a label now

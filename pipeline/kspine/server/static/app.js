@@ -57,7 +57,7 @@ function draw() {
   showMix(status, nameOf);
   tables.showConfusion(status, nameOf);
   tables.showFacts(status);
-  tables.showStreams([...others, status], status.stream);
+  tables.showStreams(streams, status.stream);
 }
 
 async function list() {

@@ -15,13 +15,17 @@ export function h(tag, attributes = {}, ...children) {
   return element;
 }
 
-/** Set an element's children. Those that are unchanged stay, with their focus and selection. */
+/** Set an element's children. Elements that are there already stay, and so keep the focus. */
 export function fill(element, ...children) {
-  const wanted = [...h("div", {}, ...children).childNodes];
-  const old = [...element.childNodes];
+  patch(element, h("div", {}, ...children));
+}
+
+function patch(element, model) {
+  const [old, wanted] = [[...element.childNodes], [...model.childNodes]];
   wanted.forEach((node, at) => {
     if (!old[at]) element.append(node);
-    else if (!old[at].isEqualNode(node)) old[at].replaceWith(node);
+    else if (old[at].cloneNode().isEqualNode(node.cloneNode())) patch(old[at], node);
+    else old[at].replaceWith(node);
   });
   for (const node of old.slice(wanted.length)) node.remove();
 }

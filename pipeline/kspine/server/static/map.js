@@ -9,7 +9,8 @@ import { colour, faded } from "./theme.js";
 const MARGIN = 34;
 const INK = 0.075; // the share of the canvas that the centres cover
 const MOST_STRETCH = 2.6; // of one axis against the other
-const [SMALLEST, LARGEST] = [2.4, 20]; // radii
+const [SMALLEST, LARGEST] = [3, 22]; // radii, on a canvas of at least ROOMY square pixels
+const ROOMY = 400_000;
 const [NUDGES, GAP] = [24, 3.5]; // a gap lets the spine show
 const NAMES = 16;
 const NAME_LENGTH = 18;
@@ -31,14 +32,14 @@ function fitted(map, width, height) {
 }
 
 /** Nudge overlapping centres apart, the small more than the large, so that none is hidden. */
-function spread(width, height) {
+function spread(width, height, gap) {
   for (let round = 0; round < NUDGES; round++) {
     const row = centres.toSorted((a, b) => a.x - a.radius - (b.x - b.radius));
     row.forEach((a, at) => {
-      for (let next = at + 1; row[next]?.x - row[next]?.radius < a.x + a.radius + GAP; next++) {
+      for (let next = at + 1; row[next]?.x - row[next]?.radius < a.x + a.radius + gap; next++) {
         const b = row[next];
         const [dx, dy] = [b.x - a.x || 0.01, b.y - a.y];
-        const overlap = (a.radius + b.radius + GAP) / Math.sqrt(dx * dx + dy * dy) - 1;
+        const overlap = (a.radius + b.radius + gap) / Math.sqrt(dx * dx + dy * dy) - 1;
         if (overlap <= 0) continue;
         const share = a.radius / (a.radius + b.radius);
         [a.x, a.y] = [a.x - dx * overlap * (1 - share), a.y - dy * overlap * (1 - share)];
@@ -72,12 +73,29 @@ function drawCentre({ x, y, radius, number, confidence, taught }) {
   context.fill();
   context.fillStyle = faded(classColour(number), 0.25 + 0.75 * confidence);
   context.fill();
-  if (taught) stroke(colour("text"), 1.75);
+  if (taught) stroke(colour("text"), Math.min(radius / 2.5, 1.75));
   else stroke(number < 0 ? colour("muted") : classColour(number), 0.75);
 }
 
-/** Write each large class's name over its thickest part, so that colour is never the only sign. */
-function drawNames(reach, width) {
+/** The spot near a group's middle where a name covers least. */
+function placeName(heart, half, taken, { width, height }) {
+  const [x0, y0] = ["x", "y"].map((axis) => sum(heart, (centre) => centre[axis]) / heart.length);
+  const spots = [24, 40, 56].flatMap((away) =>
+    [[0, -1], [0, 1], [1, 0], [-1, 0]].map(([dx, dy]) => {
+      const x = Math.min(Math.max(x0 + dx * (away + half - 11), half + 1), width - half - 1);
+      const y = Math.min(Math.max(y0 + dy * away, 12), height - 12);
+      const meets = (o, across, down) =>
+        Math.abs(o.x - x) < half + across && Math.abs(o.y - y) < 11 + down;
+      const covered = centres.filter((centre) => meets(centre, centre.radius, centre.radius));
+      const cost = away / 4 + sum(covered, (centre) => (heart.includes(centre) ? 1 : 4));
+      return { x, y, cost: taken.some((name) => meets(name, name.half, 12)) ? Infinity : cost };
+    }),
+  );
+  return spots.reduce((a, b) => (b.cost < a.cost ? b : a));
+}
+
+/** Write each large class's name by its thickest part, so that colour is never the only sign. */
+function drawNames(reach, box) {
   const groups = [...Map.groupBy(centres, (centre) => centre.number)].filter(([n]) => n >= 0);
   const taken = [];
   context.font = `600 13px ${getComputedStyle(canvas).fontFamily}`;
@@ -88,10 +106,8 @@ function drawNames(reach, width) {
     const letters = [...scene.nameOf(number)];
     const name = letters.slice(0, NAME_LENGTH).join("") + (letters[NAME_LENGTH] ? "…" : "");
     const half = Math.max(context.measureText(name).width / 2 + 6, 11);
-    const x = Math.min(Math.max(sum(heart, (c) => c.x) / heart.length, half), width - half);
-    const top = Math.min(...heart.filter((c) => Math.abs(c.x - x) < reach / 2).map((c) => c.y));
-    const y = Math.max(Math.min(top, sum(heart, (c) => c.y) / heart.length) - 14, 12);
-    if (taken.some((o) => Math.abs(o.x - x) < o.half + half && Math.abs(o.y - y) < 22)) continue;
+    const { x, y, cost } = placeName(heart, half, taken, box);
+    if (cost === Infinity) continue;
     taken.push({ x, y, half });
     context.beginPath();
     context.roundRect(x - half, y - 11, 2 * half, 22, 6);
@@ -123,12 +139,13 @@ function draw() {
   centres = [];
   if (!map || !width) return;
   const place = fitted(map, width, height);
+  const zoom = Math.min(Math.sqrt((width * height) / ROOMY), 1);
   const inked = (INK * width * height) / Math.PI / sum(map.sizes, Number);
-  const unit = Math.min(inked, LARGEST ** 2 / Math.max(...map.sizes, 8));
+  const unit = Math.min(inked, (LARGEST * zoom) ** 2 / Math.max(...map.sizes, 8));
   centres = map.sizes.map((size, at) => ({
     ...place(map.x[at], map.y[at]),
     size,
-    radius: Math.max(Math.sqrt(size * unit), SMALLEST),
+    radius: Math.max(Math.sqrt(size * unit), SMALLEST * zoom),
     number: map.classes[at],
     confidence: map.confidence[at],
     taught: map.taught[at],
@@ -136,10 +153,10 @@ function draw() {
   const reach = Math.hypot(width, height) / 12;
   const [x, y] = target ?? [];
   const gaps = map.x.map((_, at) => Math.hypot(map.x[at] - x, map.y[at] - y));
-  spread(width, height);
+  spread(width, height, GAP * zoom);
   drawSpine(reach);
   centres.forEach(drawCentre);
-  drawNames(reach, width);
+  drawNames(reach, { width, height });
   if (target) drawTarget(centres[gaps.indexOf(Math.min(...gaps))]);
 }
 

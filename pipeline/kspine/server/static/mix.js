@@ -7,7 +7,7 @@ import { classColour, named } from "./palette.js";
 import { colour, faded } from "./theme.js";
 
 const BARS = 24;
-const SHOWN = 11; // classes; the others are one more layer
+const SHOWN = 11; // a class for each colour, and no answer; the others are one more layer
 const OTHERS = -2;
 
 let layers = []; // from the top down, as they are painted
@@ -24,8 +24,10 @@ function legend(at) {
   const entry = (name, part) => h("li", {}, name, h("span", { class: "muted" }, percent(part)));
   fill(
     $("mix-legend"),
-    entries.map((number) => entry(named(number, nameOf(number)), share(ticks, number))),
-    ticks.length > 0 && rest > 0.005 && entry("Others", rest),
+    entries
+      .filter((number) => number >= 0 || share(ticks, number) > 0.005)
+      .map((number) => entry(named(number, nameOf(number)), share(ticks, number))),
+    ticks.length > 0 && rest > 0.005 && entry([h("span", { class: "swatch others" }), "Others"], rest),
   );
 }
 
@@ -40,7 +42,7 @@ const paint = (layer) =>
 const plot = chart(
   $("mix"),
   {
-    padding: [8, 4, 0, 0],
+    padding: [8, 14, 0, 0],
     scales: {
       x: { range: (_, from, to) => [from - bars[0]?.length / 2, to + bars[0]?.length / 2] },
       y: { range: [0, 1] },
@@ -70,7 +72,8 @@ export function showMix(status, names) {
     totals.set(+number, (totals.get(+number) ?? 0) + count);
   }
   const commonest = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
-  layers = [OTHERS, ...commonest.slice(0, SHOWN).sort(byName(nameOf)).reverse()];
+  const shown = [...Map.groupBy(commonest, classColour).values()].map(([first]) => first);
+  layers = [OTHERS, ...shown.sort(byName(nameOf)).reverse()];
   const height = (ticks, layer) =>
     layer ? sum(layers.slice(layer), (number) => share(ticks, number)) : 1;
   plot.setData([

@@ -62,7 +62,6 @@ function nothingToAsk() {
 
 function showClasses() {
   const typed = field.value.trim().toLowerCase();
-  const focused = document.activeElement.closest("#classes button")?.value;
   const button = ({ name, number, key, labels }) =>
     h(
       "button",
@@ -73,7 +72,7 @@ function showClasses() {
     );
   const matching = queue.classes.list.filter(({ name }) => name.toLowerCase().includes(typed));
   fill($("classes"), matching.map(button));
-  [...$("classes").children].find(({ value }) => value === focused)?.focus();
+  $("classes").classList.toggle("wordy", queue.classes.list.some(({ name }) => name.length > 2));
 }
 
 export function showQueue(shown, status) {

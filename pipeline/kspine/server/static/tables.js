@@ -37,9 +37,9 @@ export function showVerdict([{ level, title, reason }, ...further], others = [])
   fill($("verdict-reason"), reason);
   fill(
     $("verdict-more"),
-    further
-      .filter((finding) => finding.level !== "good")
-      .map((finding) => h("li", {}, h("b", {}, `${finding.title}. `), finding.reason)),
+    further.map((finding) =>
+      h("li", {}, finding.level !== "good" && h("b", {}, `${finding.title}. `), finding.reason),
+    ),
     troubled.length > 0 &&
       h(
         "li",
@@ -53,7 +53,7 @@ export function showVerdict([{ level, title, reason }, ...further], others = [])
 export function showStreams(streams, current) {
   const names = streams.map(({ stream }) => stream).sort();
   fill($("stream"), names.map((name) => h("option", { value: name }, name)));
-  $("stream").value = current;
+  if ($("stream").value !== current) $("stream").value = current;
   const row = (stream) =>
     h(
       "tr",

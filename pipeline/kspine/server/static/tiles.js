@@ -31,7 +31,7 @@ const TILES = {
     title: "Accuracy",
     help: "How many of the latest labels had been predicted. Answers to questions do not count.",
     format: percent,
-    note: ({ accuracy_labels: count }) => `on ${counted(count, "label")} not asked for`,
+    note: ({ accuracy_labels: count }) => (count ? `on ${counted(count, "label")}` : "no label to score yet"),
     history: accuracies,
     top: () => 1,
   },

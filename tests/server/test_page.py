@@ -1,0 +1,195 @@
+"""The dashboard in Chromium, on a real service."""
+
+import json
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from browser import chromium, page  # noqa: F401
+from kspine.cli import digits
+from kspine.server.api import application, board_application
+from kspine.server.app import serving
+from kspine.server.listener import Listener
+from kspine.server.service import Service
+
+# ruff: noqa: F811
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def service(tmp_path):
+    with Service(tmp_path) as running:
+        yield running
+
+
+@contextmanager
+def served(board, build=application, port=0):
+    with Listener(port=port) as listener, serving(build(board, listener), listener) as url:
+        yield url
+
+
+def send(service, events):
+    return json.loads(service.submit(json.dumps(events).encode()).result().body)
+
+
+def two_groups(first_id=0, **more):
+    """Even ids lie near 0, and odd ones near 20."""
+    noise = np.random.default_rng(first_id).normal(size=(60, 2))
+    return [
+        {"id": first_id + at, "features": (row + at % 2 * 20).tolist(), **more}
+        for at, row in enumerate(noise)
+    ]
+
+
+def asked(page):
+    """The id on show, once keys are heeded."""
+    expect(page.locator("#question")).to_have_attribute("aria-busy", "false")
+    return page.inner_text("#point")
+
+
+def name_class(page, name):
+    asked(page)
+    page.keyboard.press("n")
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+
+
+def test_labels_from_the_keyboard_change_the_predictions_and_can_be_undone(service, page):
+    send(service, two_groups())
+
+    def predicted():
+        return [answer["label"] for answer in send(service, two_groups()[:2])]
+
+    def pixels():
+        return page.locator("#map").evaluate("canvas => canvas.toDataURL()")
+
+    with served(service) as url:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(url)
+        expect(page.locator("#verdict-title")).to_have_text("Needs labels")
+        count, names, blank = page.locator("#label-count"), ["low", "high"], pixels()
+        first = names[int(asked(page)) % 2]
+        name_class(page, first)
+        expect(count).to_have_text("1 label")
+        expect(page.locator("#guess")).to_contain_text(first)
+        assert predicted() == [first, first]
+        assert pixels() != blank
+
+        second, point = names[int(asked(page)) % 2], asked(page)
+        assert second != first  # the other group is the best question
+        name_class(page, second)
+        expect(count).to_have_text("2 labels")
+        assert predicted() == ["low", "high"]
+
+        page.keyboard.press("u")
+        expect(count).to_have_text("1 label")
+        assert (asked(page), predicted()) == (point, [first, first])
+        expect(page.locator("#classes button")).to_have_count(1)
+
+        name_class(page, second)
+        for total in 3, 4:
+            expect(count).to_have_text(f"{total - 1} labels")
+            page.keyboard.press("1" if names[int(asked(page)) % 2] == first else "2")
+        expect(count).to_have_text("4 labels")
+        assert predicted() == ["low", "high"]
+        assert service.status("default").asked == 4
+        expect(page.locator(".features tr").first).to_contain_text(names[int(asked(page)) % 2])
+
+        skipped = asked(page)
+        page.keyboard.press("s")
+        assert asked(page) != skipped
+        page.keyboard.press("u")
+        assert (asked(page), service.status("default").labels) == (skipped, 4)
+        assert all(address.startswith(url) for address in requested)
+
+
+class Slow:
+    """A board like Kafka's: it takes labels, and its status does not show them yet."""
+
+    def __init__(self, service):
+        self.streams, self.status, self.rejects = service.streams, service.status, service.rejects
+        self.taught = []
+
+    def teach(self, messages):
+        self.taught += map(json.loads, messages)
+        return []
+
+
+def test_answers_keep_their_types_and_are_not_asked_again(service, page):
+    big, stream = 2**62 + 1, ".."
+    labels = [3, big, True, 2.5, *range(10, 20)]
+    events = two_groups(2**62, stream=stream)
+    for event, label in zip(events, labels, strict=False):
+        event["label"] = label
+    send(service, events)
+    with served(board := Slow(service), board_application) as url:
+        page.goto(url)
+        ids = []
+        for keys in ["3"], ["1"], ["n", *str(big), "Enter"], ["7", "Enter"], ["7"], None:
+            ids.append(int(asked(page)))
+            for key in keys or ():
+                page.keyboard.press(key)
+            if not keys:
+                page.click("#classes button[value='19']")
+            expect(page.locator("#point")).not_to_have_text(str(ids[-1]))
+        with page.expect_response("**/v1/labels"):
+            page.keyboard.press("u")
+    said = [(event["id"], repr(event["label"])) for event in board.taught]
+    assert said == list(
+        zip([*ids, ids[-1]], map(repr, [3, True, big, 7, 7, 19, None]), strict=True)
+    )
+    assert len(set(ids)) == 6
+    features = {event["id"]: event["features"] for event in events}
+    for event in board.taught:
+        assert (event["stream"], event["asked"]) == (stream, True)
+        assert event["features"] == pytest.approx(features[event["id"]])
+
+
+def test_from_empty_to_offline_and_back_with_markup_as_text(service, page):
+    markup, verdict = "<img src=x>&amp;/questions", page.locator("#verdict-title")
+    with served(service) as url:
+        page.goto(url)
+        expect(verdict).to_have_text("Waiting for points")
+        send(service, json.loads(page.inner_text("#curl").split("'")[-2]))
+        point = {"features": {markup: 1}, "stream": markup}
+        send(service, [point | {"id": 0, "label": markup}, point | {"id": markup}])
+        send(service, [{"id": 1, "features": [1, 2, 3]}])
+        page.get_by_role("link", name=markup).click()
+        for part in "#point", "#guess", ".features", "#classes", "#streams", "#confusion":
+            expect(page.locator(part)).to_contain_text(markup)
+        expect(page.locator("#rejects")).to_contain_text("expected 2 features, got 3")
+        expect(verdict).to_have_text("Rejecting events")
+        assert page.locator("main img").count() == 0
+        path = url + "v1/streams/" + page.evaluate("encodeURIComponent", markup)
+        assert page.request.get(path).json()["points"] == 2
+        assert page.request.get(path + "/questions").json()[0]["id"] == markup
+        assert page.request.get(url + "v1/streams/other").status == 404
+    expect(verdict).to_have_text("Disconnected")
+    page.keyboard.press("1")
+    expect(page.locator("#notice")).to_contain_text("got no reply")
+    with served(service, port=int(url.rsplit(":")[-1].strip("/"))):
+        expect(verdict).not_to_have_text("Disconnected")
+        assert asked(page) == markup  # the answer that was lost is asked for again
+
+
+def test_the_digits_show_their_pictures_in_both_themes_and_fit_a_phone(service, page):
+    service.submit(digits.body(digits.events(0.2, 0), 500)).result()
+    with served(service) as url:
+        page.goto(url)
+        expect(page.locator("#verdict-title")).to_have_text("Healthy")
+        status = service.status("digits")
+        expect(page.locator("#accuracy")).to_have_text(f"{int(status.accuracy * 100 + 0.5)}%")
+        expect(page.locator(".pictured > img")).to_have_js_property("naturalWidth", digits.PICTURE)
+        cells = page.locator("#confusion :is(.hit, .miss)").all_inner_texts()
+        assert sum(int(cell or 0) for cell in cells) == status.accuracy_labels
+        light = page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
+        page.click("#theme")
+        page.set_viewport_size({"width": 360, "height": 740})
+        page.reload()
+        asked(page)
+        expect(page.locator("body")).not_to_have_css("background-color", light)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
