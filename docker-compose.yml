@@ -1,5 +1,6 @@
-# Kafka, a worker and a demo producer. See docs/kafka.md.
-#   docker compose up --build [--scale worker=3]
+# Kafka, a worker, a demo producer and the dashboard. See docs/kafka.md and docs/monitoring.md.
+#   docker compose [--profile monitoring] up --build [--scale worker=3]
+#   docker compose exec dashboard cat /secret/token    # for http://localhost:8765
 #   docker compose exec worker kspine tail
 name: kspine
 
@@ -8,9 +9,13 @@ x-kspine: &kspine
   environment:
     KSPINE_BOOTSTRAP: kafka:19092
     KSPINE_NAME: demo
+  volumes:
+    - secret:/secret:ro
   depends_on:
     kafka:
       condition: service_healthy
+    token:
+      condition: service_completed_successfully
 
 services:
   kafka:
@@ -39,11 +44,30 @@ services:
       timeout: 20s
       retries: 12
 
+  # Makes a random token at the first start. Only containers that mount the volume can read it.
+  token:
+    build: .
+    user: root
+    network_mode: none
+    entrypoint:
+      - sh
+      - -c
+      - test -s /secret/token || python -c "import secrets; print(secrets.token_hex(16))" >/secret/token
+    volumes:
+      - secret:/secret
+
   worker:
     <<: *kspine
-    command: kafka
+    command: kafka --metrics-host 0.0.0.0 --metrics-port 9464 --token-file /secret/token
     restart: on-failure:3
     stop_grace_period: 30s
+
+  dashboard:
+    <<: *kspine
+    command: dashboard --host 0.0.0.0 --port 8765 --token-file /secret/token
+    restart: on-failure:3
+    ports:
+      - 127.0.0.1:8765:8765
 
   producer:
     <<: *kspine
@@ -52,5 +76,36 @@ services:
     volumes:
       - ./examples:/examples:ro
 
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+      - secret:/secret:ro
+    depends_on:
+      token:
+        condition: service_completed_successfully
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.1
+    ports:
+      - 127.0.0.1:3000:3000
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /secret/token
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/kspine.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - secret:/secret:ro
+    depends_on:
+      - prometheus
+
 volumes:
   kafka:
+  prometheus:
+  secret:
