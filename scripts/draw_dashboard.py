@@ -26,7 +26,7 @@ def main() -> None:
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": board["y"] + board["height"] + 13}
         shot = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True)))
         server.stop()
-    few_colours = shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    few_colours = shot.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT)
     few_colours.save(ROOT / "docs/pictures/dashboard.png", optimize=True)
 
 

@@ -3,7 +3,7 @@
 import { getRejects, getStatus, getStreams } from "./api.js";
 import { $, fill } from "./dom.js";
 import { clock, spelt } from "./format.js";
-import { showMap } from "./map.js";
+import { showMap, showTarget } from "./map.js";
 import { showMix } from "./mix.js";
 import { showQueue } from "./question.js";
 import { Queue } from "./queue.js";
@@ -12,7 +12,7 @@ import { onTheme, themeButton } from "./theme.js";
 import { showTiles } from "./tiles.js";
 
 const BEAT = 1000; // ms between looks at a stream
-const HURRIED_BEAT = 200; // for a while after a label, which on Kafka takes effect later
+const HURRIED_BEAT = 100;
 const HURRY = 2000;
 const LIST_BEAT = 1000;
 const LIST_REST = 25; // times as long as a listing took, since there may be thousands of streams
@@ -35,29 +35,37 @@ function disconnected() {
   if (trouble.status === 401) {
     return { level: "bad", title: "Signed out", reason: "Reload this page, and enter the token." };
   }
-  const since = heard ? ` What is shown is from ${clock(heard)}.` : "";
-  const why = trouble.status ? `The server said: ${trouble.message}.` : "The server does not answer.";
-  return { level: "bad", title: "Disconnected", reason: `${why}${since} Trying again.` };
+  const since = status ? ` What is shown is from ${clock(heard)}.` : "";
+  const why = trouble.status ? `The server says: ${trouble.message}` : "The server does not answer";
+  const title = trouble.status ? "Unavailable" : "Disconnected";
+  return { level: "bad", title, reason: `${why}.${since} Trying again.` };
+}
+
+function drawQueue() {
+  if (!status) return;
+  const queue = queues.get(status.stream);
+  showQueue(queue, status);
+  showTarget(queue.current?.at);
 }
 
 function draw() {
-  const others = streams.filter(({ stream }) => stream !== status?.stream);
+  const others = streams.filter(({ stream }) => stream !== chosen());
   tables.showVerdict(trouble ? [disconnected()] : (status?.health ?? [WAITING]), others);
   document.body.classList.toggle("offline", Boolean(trouble));
   fill($("link"), trouble ? "Offline" : "Live");
   $("welcome").hidden = Boolean(status || trouble);
-  $("board").hidden = $("stream-menu").hidden = $("streams-card").hidden = !status;
+  $("stream-menu").hidden = $("streams-card").hidden = !streams.length;
+  tables.showStreams(streams, chosen());
+  $("board").hidden = !status;
   if (!status) return;
   const names = new Map(status.classes.map(({ number, label }) => [number, spelt(label)]));
   const nameOf = (number) => names.get(number) ?? (number < 0 ? "No answer" : "A rare class");
-  const queue = queues.get(status.stream);
-  showQueue(queue, status);
-  showMap(status, nameOf, queue.current?.at);
+  drawQueue();
+  showMap(status, nameOf);
   showTiles(status);
   showMix(status, nameOf);
   tables.showConfusion(status, nameOf);
   tables.showFacts(status);
-  tables.showStreams(streams, status.stream);
 }
 
 async function list() {
@@ -79,17 +87,21 @@ async function refresh({ listing = false } = {}) {
   } catch (error) {
     if (turn < answered) return;
     [trouble, listDue] = [error, 0];
+    if (status?.stream !== chosen()) status = null;
   }
   if (status && !trouble) {
-    if (!queues.has(status.stream)) queues.set(status.stream, new Queue(status.stream, taught, draw));
-    queues.get(status.stream).update(status);
+    const { stream } = status;
+    if (!queues.has(stream)) queues.set(stream, new Queue(stream, taught, drawQueue));
+    queues.get(stream).update(status);
   }
   draw();
 }
 
-function taught() {
-  hurryUntil = performance.now() + HURRY;
-  return refresh();
+/** On Kafka a label takes effect later, so look often until the count of answers has moved. */
+async function taught() {
+  const before = status?.asked;
+  await refresh();
+  hurryUntil = status?.asked === before ? performance.now() + HURRY : 0;
 }
 
 async function watch() {

@@ -6,7 +6,8 @@ const number = (options) => orDash(new Intl.NumberFormat("en", options).format);
 export const whole = number({ maximumFractionDigits: 0 });
 export const percent = number({ style: "percent" });
 export const rough = number({ maximumSignificantDigits: 3 });
-export const clock = (time) => new Date(time * 1000).toLocaleTimeString("en-GB");
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+export const clock = (time) => timeOfDay.format(time * 1000);
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const twoDigits = number({ maximumSignificantDigits: 2 });

@@ -4,7 +4,7 @@ import { sum } from "./charts.js";
 import { $, fill, h } from "./dom.js";
 import { counted, percent } from "./format.js";
 import { classColour, named, trace } from "./palette.js";
-import { colour, faded } from "./theme.js";
+import { colour, faded, onTheme } from "./theme.js";
 
 const MARGIN = 34;
 const INK = 0.075; // the share of the canvas that the centres cover
@@ -19,6 +19,7 @@ const canvas = $("map");
 const context = canvas.getContext("2d");
 let scene = { map: null };
 let centres = [];
+let target = null;
 
 /** Returns a function from the map's coordinates to the canvas's. */
 function fitted(map, width, height) {
@@ -80,14 +81,14 @@ function drawCentre({ x, y, radius, number, confidence, taught }) {
 /** The spot near a group's middle where a name covers least. */
 function placeName(heart, half, taken, { width, height }) {
   const [x0, y0] = ["x", "y"].map((axis) => sum(heart, (centre) => centre[axis]) / heart.length);
-  const spots = [24, 40, 56].flatMap((away) =>
+  const spots = [24, 36, 48, 60].flatMap((away) =>
     [[0, -1], [0, 1], [1, 0], [-1, 0]].map(([dx, dy]) => {
       const x = Math.min(Math.max(x0 + dx * (away + half - 11), half + 1), width - half - 1);
       const y = Math.min(Math.max(y0 + dy * away, 12), height - 12);
       const meets = (o, across, down) =>
         Math.abs(o.x - x) < half + across && Math.abs(o.y - y) < 11 + down;
       const covered = centres.filter((centre) => meets(centre, centre.radius, centre.radius));
-      const cost = away / 4 + sum(covered, (centre) => (heart.includes(centre) ? 1 : 4));
+      const cost = away / 8 + sum(covered, (centre) => (heart.includes(centre) ? 2 : 5));
       return { x, y, cost: taken.some((name) => meets(name, name.half, 12)) ? Infinity : cost };
     }),
   );
@@ -101,7 +102,8 @@ function drawNames(reach, box) {
   context.font = `600 13px ${getComputedStyle(canvas).fontFamily}`;
   [context.textAlign, context.textBaseline] = ["center", "middle"];
   for (const [number, group] of groups.sort((a, b) => b[1].length - a[1].length).slice(0, NAMES)) {
-    const near = (at) => group.filter(({ x, y }) => Math.hypot(x - at.x, y - at.y) < reach);
+    const near = (at) =>
+      group.filter(({ x, y }) => (x - at.x) ** 2 + (y - at.y) ** 2 < reach ** 2);
     const heart = group.map(near).reduce((a, b) => (b.length > a.length ? b : a));
     const letters = [...scene.nameOf(number)];
     const name = letters.slice(0, NAME_LENGTH).join("") + (letters[NAME_LENGTH] ? "…" : "");
@@ -119,25 +121,25 @@ function drawNames(reach, box) {
   }
 }
 
-function drawTarget({ x, y, radius }) {
-  const ring = Math.max(radius + 5, 11);
-  context.beginPath();
-  context.arc(x, y, ring, 0, 2 * Math.PI);
-  for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) {
-    context.moveTo(x + ring * dx, y + ring * dy);
-    context.lineTo(x + (ring + 8) * dx, y + (ring + 8) * dy);
-  }
-  stroke(colour("card"), 6);
-  stroke(colour("text"), 2);
+/** Put the ring on the centre nearest to the current question. It needs no repainting. */
+function placeTarget() {
+  const ring = $("map-target");
+  ring.hidden = !(target && centres.length);
+  if (ring.hidden) return;
+  const { x, y } = scene.map;
+  const gaps = x.map((_, at) => Math.hypot(x[at] - target[0], y[at] - target[1]));
+  const centre = centres[gaps.indexOf(Math.min(...gaps))];
+  const size = `${2 * Math.max(centre.radius + 6, 12)}px`;
+  Object.assign(ring.style, { left: `${centre.x}px`, top: `${centre.y}px`, width: size });
 }
 
 function draw() {
   const { clientWidth: width, clientHeight: height } = canvas;
-  const { map, target } = scene;
+  const { map } = scene;
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   context.scale(devicePixelRatio, devicePixelRatio);
   centres = [];
-  if (!map || !width) return;
+  if (!map || !width) return placeTarget();
   const place = fitted(map, width, height);
   const zoom = Math.min(Math.sqrt((width * height) / ROOMY), 1);
   const inked = (INK * width * height) / Math.PI / sum(map.sizes, Number);
@@ -151,13 +153,11 @@ function draw() {
     taught: map.taught[at],
   }));
   const reach = Math.hypot(width, height) / 12;
-  const [x, y] = target ?? [];
-  const gaps = map.x.map((_, at) => Math.hypot(map.x[at] - x, map.y[at] - y));
   spread(width, height, GAP * zoom);
   drawSpine(reach);
   centres.forEach(drawCentre);
   drawNames(reach, { width, height });
-  if (target) drawTarget(centres[gaps.indexOf(Math.min(...gaps))]);
+  placeTarget();
 }
 
 function point({ offsetX, offsetY }) {
@@ -180,10 +180,18 @@ function point({ offsetX, offsetY }) {
 new ResizeObserver(draw).observe(canvas);
 canvas.addEventListener("pointermove", point);
 canvas.addEventListener("pointerleave", () => ($("map-tip").hidden = true));
+onTheme(draw);
 
-/** `target` is where the current question lies, if there is one. */
-export function showMap({ map }, nameOf, target) {
-  scene = { map, nameOf, target };
+/** `at` is where the current question lies, if there is one. */
+export function showTarget(at) {
+  target = at;
+  placeTarget();
+}
+
+export function showMap({ stream, map }, nameOf) {
+  const text = JSON.stringify([stream, map]);
+  if (text === scene.text) return;
+  scene = { map, nameOf, text };
   const groups = [...Map.groupBy(map?.classes ?? [], Number)].sort((a, b) => a[0] - b[0]);
   const parts = groups.slice(0, NAMES).map(([n, group]) => `${nameOf(n)}: ${group.length}`);
   canvas.ariaLabel = `Map of the centres. In each class: ${parts.join(", ")}`;
