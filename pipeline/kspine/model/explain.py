@@ -6,6 +6,7 @@ import numpy as np
 
 from kspine.jit import Doubles
 from kspine.model.engine import Engine
+from kspine.model.published import Harmonic
 from kspine.model.table import Id, Label
 
 
@@ -20,23 +21,28 @@ class Evidence(NamedTuple):
 
 
 def explain(
-    engine: Engine, classes: list[Label], row: Doubles, limit: int, *, timeless: bool = False
+    engine: Engine, classes: list[Label], row: Doubles, limit: int, *, glance: bool = False
 ) -> list[Evidence]:
     """The `limit` weightiest. One of them always has the predicted label.
 
     Where the advisers overrule the graph, that is the nearest point with the label, at weight 0.
+    A `glance` is for a point from the past, and must be quick: the harmonic solution's weights
+    take a solve for each label, so it gets the nearest labelled points instead, at weight 0.
     """
     predictor, memory = engine.ready(), engine.memory
-    best = engine.answer(row, learn=False, timeless=timeless).classes[0]
+    best = engine.answer(row, learn=False, timeless=glance).classes[0]
     if predictor is None or best < 0 or limit < 1:
         return []
     code, context, _ = engine.prepare(row, learn=False)
-    slots, reasons = predictor.counting, predictor.reasons(code, context, engine.history.points)
-    weights = np.bincount(*reasons, minlength=memory.size)[slots]
+    slots, weighed = predictor.counting, not (glance and isinstance(predictor, Harmonic))
+    weights: Doubles = np.zeros(len(slots))
+    if weighed:
+        reasons = predictor.reasons(code, context, engine.history.points)
+        weights += np.bincount(*reasons, minlength=memory.size)[slots]
     offsets = predictor.place(memory.codes[slots]) - predictor.place(code)
     distances, taught = np.linalg.norm(offsets, axis=1), memory.facts["taught"][slots]
     ranked = np.lexsort((distances, -weights))
-    shown = ranked[weights[ranked] > 1e-4][:limit].tolist()
+    shown = (ranked[weights[ranked] > 1e-4] if weighed else ranked)[:limit].tolist()
     if best not in taught[shown]:
         shown = [*shown[: limit - 1], ranked[taught[ranked] == best][0]]
     return [

@@ -140,7 +140,7 @@ class Portrait:
                     point.row[0].copy(),
                     classes[best] if best >= 0 else None,
                     float(answer.confidence[0]),
-                    explain(engine, classes, point.row, evidence, timeless=True),
+                    explain(engine, classes, point.row, evidence, glance=True),
                     int(nearest(code, atlas.codes, 1)[0][0, 0]),
                 )
             )

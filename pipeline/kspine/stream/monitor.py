@@ -24,6 +24,7 @@ MOST_CLASSES, CLASS_BYTES = 500, 100_000  # in a status
 # The share of the time that may go on maps and questions, and on drift; and the seconds of work
 # that can be saved up. Both are for all the streams together.
 SKETCH_SHARE, DRIFT_SHARE, BURST = 0.03, 0.005, 0.25
+MOST_DEBT = 1.0  # seconds, since one call may have compiled kernels
 FRESH = 1.0  # seconds for which a result is good, if only points have come since
 FEW_EDITS = 8  # between two looks; more than these come from a program, not a person
 
@@ -69,8 +70,8 @@ class _Rationed(Generic[Value]):
         if awaited or (self._credit > 0 and age * self._credit >= FRESH * BURST / 2):
             start = time.thread_time()
             self.made[name] = _Made(make(old.value), now, points, labels, edits)
-            if not awaited:  # the debt has a floor, since one call may have compiled kernels
-                self._credit = max(self._credit - (time.thread_time() - start), -BURST / 2)
+            if not awaited:
+                self._credit = max(self._credit - (time.thread_time() - start), -MOST_DEBT)
         return self.made[name].value
 
 
