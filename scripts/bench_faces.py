@@ -7,6 +7,7 @@ each. All other crops then come once, in random order, and each is answered befo
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from kspine.video.faces import SIDE, Box, Face, describe_faces
+from kspine.video.faces import SIDE, Box, Face, Finder, describe_faces
 from kspine.video.faces_names import KNOWN, Recognizer
 
 LABELS = 4
@@ -56,6 +57,19 @@ def curve(right: NDArray, scores: NDArray, known: int) -> NDArray:
     hits = right[np.argsort(-scores, kind="stable")].cumsum()
     precision = hits / np.arange(1, len(hits) + 1)
     return np.array([precision[hits / known >= recall].max(initial=0) for recall in RECALLS])
+
+
+def finding_speed(crop: NDArray) -> float:
+    """Frames a CPU-second, as one face crosses a noisy frame of 1280 by 720."""
+    noise = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
+    wall, finder = Image.fromarray(noise).resize((1280, 720)), Finder()
+    face, spent, frames = Image.fromarray(np.pad(crop, 3, "edge")).resize((240, 240)), 0.0, 50
+    for frame in range(frames):
+        (picture := wall.copy()).paste(face, (200 + 6 * frame, 200))
+        start = time.process_time()
+        finder.step(frame, picture)
+        spent += time.process_time() - start
+    return frames / spent
 
 
 def draw(curves: dict[str, list[NDArray]], default: NDArray, path: Path) -> None:
@@ -109,6 +123,7 @@ def main() -> None:
     print(
         "\nBy default: precision {:.1%}, recall {:.1%}, strangers unknown {:.1%}.".format(*default)
     )
+    print(f"Finding faces: {finding_speed(crops[0]):.0f} frames a CPU-second at 1280 by 720.")
     if args.picture:
         draw(curves, default, args.picture)
 

@@ -103,6 +103,7 @@ def test_a_model_of_photographs_names_the_faces_of_a_clip(faces, tmp_path):
         ("frame,face,x,y,label\n2,0,230,60,ann\n", "there is no such face"),
         ("frame,face,label\n2,left,ann\n", "face must be a whole number"),
         ("6,ann\n", "no face was found in frame 6, and the nearest with one is 4"),
+        ("frame,face\n2,0\n", "need a column called label"),
         ("0,1,ann\n", "a name is for one frame"),
         ("frame,face,label\n2,0,ann\n2,0,bo\n", "this face is 'bo' here, but 'ann'"),
     ],

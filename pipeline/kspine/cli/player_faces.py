@@ -15,7 +15,7 @@ from kspine.cli.video_jobs import CLASSES_SHOWN, _progress, frames_table
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.server.listener import Listener
-from kspine.stream.spelling import spelt
+from kspine.stream.spelling import Spellings, spelt
 from kspine.video.clip import Clip
 from kspine.video.faces_clip import Cast, Seen, find_faces
 from kspine.video.faces_live import LiveCast
@@ -129,6 +129,8 @@ class FaceJob:
             lines.append(("Model", f"kept in {self.state.folder}"))
         if counts and not self.state.trained:
             self.notes.append("nobody has a name yet. Name faces in --ui, or with --labels FILE")
+        for group in Spellings(counts).alike():
+            self.notes.append(f"these were taken as different people: {group}")
         show([*lines, *(("Note", note) for note in self.notes)])
 
 

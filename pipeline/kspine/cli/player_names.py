@@ -13,7 +13,7 @@ from kspine.model.table import Label
 from kspine.stream.spelling import identity
 from kspine.video.faces import Face
 from kspine.video.faces_clip import Cast, Spot
-from kspine.video.marks import Mark, Marks
+from kspine.video.marks import LABEL_WORDS, Mark, Marks
 
 MOST = 2_000  # names: about as many as a model keeps
 WHICH = "face", "x", "y"
@@ -68,6 +68,8 @@ def read_names(path: Path, encoding: str, notes: list[str]) -> Names:
             for at, row in enumerate(rows):
                 pairs = zip(names, row, strict=False)
                 which[block.place(at)] = {key: cell for key, cell in pairs if key in WHICH and cell}
+    if names and set(WHICH) & set(names) and not set(LABEL_WORDS) & set(names):
+        raise InputError(f"{path}: the names need a column called label, as in frame,face,label")
     return Names(marks, which)
 
 

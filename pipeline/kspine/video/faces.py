@@ -103,7 +103,8 @@ class Finder:
         oldest = self._steps - (0 if self._stills else PATIENCE)
         self._tracks = {key: old for key, old in self._tracks.items() if old.seen >= oldest}
         boxes = [box for old in self._tracks.values() for box in self._near(grey, old.box)]
-        if self._stills or self._steps % SEARCH_EVERY == 0:
+        lost = len(boxes) < sum(old.seen == self._steps - 1 for old in self._tracks.values())
+        if self._stills or lost or self._steps % SEARCH_EVERY == 0:
             scale = min((SEARCH_AREA / (grey.width * grey.height)) ** 0.5, 1)
             for box in self._search(grey, Box(0, 0, *grey.size), scale, WINDOW, 1.2):
                 boxes += self._near(grey, box)  # fits the box closely, or shows it to be no face

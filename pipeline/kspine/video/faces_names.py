@@ -1,4 +1,4 @@
-"""Name faces, and call strangers unknown, after Kveton, Valko, Philipose and Huang.
+"""Name faces, and call strangers unknown, after Kveton, Valko et al.
 
 A `Labeler` must choose among the names it has, and a stranger who comes often is not novel to it.
 So tracks and named faces also form a graph, in which every track leaks to a sink. The harmonic

@@ -7,6 +7,8 @@ It mirrors `describe.py`: `width`, `height`, `describe`, and a `version` for cac
 settings and safetensors weights are read, so a model cannot bring code of its own.
 """
 
+import re
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,8 @@ class Pretrained:
     """An image model that has been loaded. Anything else raises `InputError`."""
 
     def __init__(self, name: str) -> None:
-        try:
-            import torch
-            import transformers
+        try:  # by name, so that the types check alike with and without the extra
+            torch, transformers = map(import_module, ("torch", "transformers"))
         except ImportError as error:
             raise InputError(
                 f"pretrained features need {error.name}: in a clone of kspine, run "
@@ -37,7 +38,8 @@ class Pretrained:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         folder = _folder(name)
-        self._processor, model = _load(name, folder)
+        self._processor, model = _load(transformers, name, folder)
+        self._torch = torch
         self._model = model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32)
         self.version = _digest(folder)  # the same for a name and for a folder of the same files
         blank = np.zeros((1, 224, 224, 3), np.uint8)
@@ -65,11 +67,9 @@ class Pretrained:
         )["pixel_values"]
 
     def _embed(self, pictures: NDArray[np.uint8]) -> Floats:
-        import torch
-
         pixels = self._pixels(pictures, do_resize=False, do_center_crop=False)
         pixels, model = pixels.to(self._model.device), self._model
-        with torch.inference_mode():
+        with self._torch.inference_mode():
             # Models of pictures and text, such as CLIP, have a method for pictures alone.
             out = getattr(model, "get_image_features", model)(pixel_values=pixels)
         pooled = getattr(out, "pooler_output", None)
@@ -82,12 +82,10 @@ class Pretrained:
 
 def _folder(name: str) -> Path:
     """Where the model's files are, after a download if they are not here yet."""
-    from huggingface_hub import snapshot_download
-
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:
-        return Path(str(snapshot_download(name, allow_patterns=FILES)))
+        return Path(import_module("huggingface_hub").snapshot_download(name, allow_patterns=FILES))
     except Exception as error:  # the client has errors of many families
         raise InputError(
             f"{name} is not a folder, nor a model that Hugging Face gives us ({_gist(error)}). "
@@ -95,16 +93,14 @@ def _folder(name: str) -> Path:
         ) from None
 
 
-def _load(name: str, folder: Path) -> tuple[Any, Any]:
+def _load(transformers: Any, name: str, folder: Path) -> tuple[Any, Any]:
     """The model's picture processor, and the model."""
-    from safetensors import SafetensorError
-    from transformers import AutoImageProcessor, AutoModel
-
     if not (folder / "config.json").is_file():
         raise InputError(f"{name} has no config.json, so it is not a Transformers model")
     if not any(folder.glob("*processor_config.json")):
         raise InputError(
-            f"{name} is not an image model: it has no preprocessor_config.json; try {EXAMPLE}"
+            f"{name} is not an image model for Transformers: it has no preprocessor_config.json; "
+            f"try {EXAMPLE}"
         )
     if not any(folder.glob("model*.safetensors")):
         raise InputError(
@@ -112,11 +108,11 @@ def _load(name: str, folder: Path) -> tuple[Any, Any]:
         )
     safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     try:
-        processor = AutoImageProcessor.from_pretrained(folder, **safely)
-        model, report = AutoModel.from_pretrained(
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
+        model, report = transformers.AutoModel.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True, **safely
         )
-    except (ImportError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+    except Exception as error:  # each kind of damage has its own
         reason = "it needs code of its own" if "trust_remote_code" in str(error) else _gist(error)
         raise InputError(f"{name} cannot be loaded as an image model: {reason}") from None
     # Transformers fills in missing weights at random, so features would differ in every run.
@@ -138,4 +134,4 @@ def _digest(folder: Path) -> str:
 
 
 def _gist(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return re.split(r"\.\s|\n", str(error).strip())[0].rstrip(".") or type(error).__name__

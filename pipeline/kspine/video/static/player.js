@@ -287,6 +287,7 @@ if (source.faces) {
 }
 $("face-key").hidden = !source.faces;
 $("speed").hidden = source.live;
+$("live").hidden = !source.live;
 $("exports").hidden = !source.exports.length;
 for (const what of source.exports) {
   const download = `${shortName.replace(/\.\w+$/, "")}-${what}.csv`;

@@ -18,8 +18,8 @@ export class Screen {
     // With faces the first class is "unknown": it is grey and has key 0, so names start at 1.
     this.shift = Number(source.faces);
     const events = { seek: on.seek, hover: (frame) => this.#hover(frame) };
-    const tint = (number) => this.tint(number);
-    [this.whole, this.near] = ["whole", "near"].map((id) => new Strip($(id), source.times, tint, events));
+    const look = { tint: (n) => this.tint(n), stripes: (n) => Math.floor((n - this.shift) / 10) % 4 };
+    [this.whole, this.near] = ["whole", "near"].map((id) => new Strip($(id), source.times, look, events));
     $("near").hidden = source.live || view.end <= 3 * NEAR;
     this.update(view);
     onTheme(() => this.update(this.view));
@@ -66,11 +66,12 @@ export class Screen {
     this.view = view;
     const frames = view.classes.map(() => 0);
     for (const lane of view.lanes) for (const number of lane.classes) if (number >= 0) frames[number]++;
+    const total = frames.reduce((sum, count) => sum + count, 0) || 1;
     const names = JSON.stringify(view.classes.map(({ name }) => name));
     if (names !== this.#names) $("classes").replaceChildren(...view.classes.map((_, n) => this.#row(n)));
     this.#names = names; // the rows stay, so that a click or the focus outlasts an update
     $("classes").querySelectorAll(".share").forEach((share, number) => {
-      share.textContent = percent(frames[number] / (view.end - view.first || 1));
+      share.textContent = percent(frames[number] / total);
       share.title = `${counted(view.classes[number].labels, "label")}, ${counted(frames[number], "frame")}`;
     });
     $("count").textContent = counted(view.marks.length, "label");
@@ -153,7 +154,7 @@ export class Screen {
       ["left", "top", "width", "height"].forEach((side, n) => {
         button.style[side] = `${(100 * box[n]) / size[n % 2]}%`;
       });
-      button.style.setProperty("--own", this.tint(number));
+      button.style.setProperty("--own", number < this.shift ? "#fff" : this.tint(number));
       button.classList.toggle("low", box[1] + box[3] > 0.85 * size[1]);
       button.ariaPressed = at === this.face;
       fill(button, this.view.classes[number] && this.#named(number));

@@ -24,8 +24,8 @@ export class Strip {
   held = false; // by the pointer, under which it must not slide
 
   /** `on.seek` and `on.hover` take a frame; the latter null when the pointer leaves. */
-  constructor(canvas, times, tint, on) {
-    Object.assign(this, { canvas, times, tint });
+  constructor(canvas, times, { tint, stripes }, on) {
+    Object.assign(this, { canvas, times, tint, stripes });
     const frameAt = (event) => {
       const { left, width } = canvas.getBoundingClientRect();
       const at = this.#from + Math.floor(((event.clientX - left) / width) * (this.#to - this.#from));
@@ -108,6 +108,11 @@ export class Strip {
       pen.fillRect(x, top, 1, height - sure);
       pen.fillStyle = this.tint(best);
       pen.fillRect(x, top + height - sure, 1, sure);
+      const stripes = this.stripes(best); // where a colour comes round again
+      pen.fillStyle = colour("card");
+      for (let n = 1; n <= stripes; n++) {
+        pen.fillRect(x, top + Math.round((n * height) / (stripes + 1)), 1, 2 * devicePixelRatio);
+      }
     }
   }
 

@@ -1,0 +1,131 @@
+from contextlib import contextmanager
+
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from PIL import Image
+
+from clips import scenes, write
+from kspine.video import player_live
+from kspine.video.faces_clip import Cast, find_faces
+from kspine.video.faces_live import LiveCast
+from kspine.video.features import extract
+from kspine.video.folder import Folder
+from kspine.video.player import Player
+from kspine.video.player_clips import ClipFaces, ClipFrames
+from kspine.video.player_routes import router
+from kspine.video.saved import load_labels, saved_path
+from kspine.video.sources import open_source
+from kspine.video.state import State, carried
+from kspine.video.work import Work
+from portraits import room
+
+
+@contextmanager
+def frames_player(path, state=None):
+    clip = open_source(str(path))
+    work = Work(clip, extract(clip), state or State(), load_labels(clip))
+    yield Player(ClipFrames(work))
+    work.carry_over()
+    clip.close()
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write(tmp_path / "clip.mp4", scenes("red", "green"))
+
+
+def folder_of(path, **people):
+    path.mkdir(exist_ok=True)
+    for name, present in people.items():
+        Image.fromarray(room(*present)).save(path / f"{name}.png")
+    return Folder(path)
+
+
+def classes(player):
+    return [(kind.name, kind.labels) for kind in player.view().classes]
+
+
+def test_every_edit_can_be_undone_and_redone(clip):
+    edits = [
+        lambda: player.add("later"),
+        lambda: player.label((2, 0), "1"),
+        lambda: player.label((3, 0), " 1.0 "),
+        lambda: player.label((12, 0), "b"),
+        lambda: player.label((3, 0), "b"),
+        lambda: player.rename("1", "a"),
+        lambda: player.label((3, 0), None),
+        lambda: player.rename("b", "a"),
+        lambda: player.rename("a", None),
+    ]
+    with frames_player(clip) as player:
+        states = [classes(player)] + [edit() or classes(player) for edit in edits]
+        assert states[3] == [("later", 0), ("1", 2)]
+        assert states[-2:] == [[("later", 0), ("a", 2)], [("later", 0)]]
+        for state in states[-2::-1]:
+            player.undo()
+            assert classes(player) == state
+        for state in states[1:7]:
+            player.undo(redo=True)
+            assert classes(player) == state
+    with frames_player(clip) as player:
+        assert classes(player) == [("later", 0), ("a", 1), ("b", 2)]
+
+
+def test_a_carried_class_has_a_key_and_cannot_be_removed(clip, tmp_path):
+    state = State()
+    with frames_player(clip, state) as player:
+        player.label((2, 0), "red")
+    with frames_player(write(tmp_path / "next.mp4", scenes("red")), state) as player:
+        assert classes(player) == [("red", 0)]
+        with pytest.raises(ValueError, match="labels from other runs"):
+            player.rename("red", None)
+
+
+def test_a_refused_edit_says_why_and_changes_nothing(clip):
+    with frames_player(clip) as player:
+        (app := FastAPI()).include_router(router(player, {}))
+        client, url = TestClient(app), f"/player/{player.subject.key}/label"
+        for frame, name, message in (20, "a", "0 to 19"), (1, " ", "one line"), (1, "a\nb", "line"):
+            reply = client.post(url, json={"frame": frame, "name": name})
+            assert reply.status_code == 400 and message in reply.json()["detail"]
+        good = {"frame": 1, "name": "a"}
+        assert client.post("/player/earlier-clip/label", json=good).status_code == 409
+        assert client.get("/player/frame?number=-1").status_code == 400
+        saved_path().mkdir(parents=True)
+        assert "cannot be used" in client.post(url, json=good).json()["detail"]
+        view = player.view()
+        assert (view.classes, view.marks, view.undo) == ([], [], 0)
+
+
+def test_a_saved_name_stays_with_its_face_when_images_are_added(tmp_path):
+    folder = folder_of(tmp_path / "photos", b=("ann", "bo"))
+    player = Player(ClipFaces(Cast(folder, find_faces(folder))))
+    for face, name in (0, "slip"), (1, "bo"), (0, None):
+        player.label((0, face), name)
+    folder = folder_of(tmp_path / "photos", a=("cy",))
+    assert Cast(folder, find_faces(folder)).saved() == {(1, 0): None, (1, 1): "bo"}
+
+
+def test_a_live_face_is_named_after_it_has_gone_and_is_known_next_time(tmp_path):
+    folder = folder_of(tmp_path / "feed", a=("ann", "bo"), b=("bo", "ann"))
+
+    class Camera:
+        name, key, connected = "camera", "key", True
+
+        def frames(self, say, stopped):
+            return folder.frames()
+
+    with carried(tmp_path / "state", "faces") as state:
+        cast = LiveCast(Camera(), state)
+        player = Player(subject := player_live.LiveFaces(cast))
+        for scene in cast.steps(print, bool):
+            if scene.frame.number == 1:
+                assert subject.latest(-1).frame == 0  # watchers hear after the command has
+        player.label((0, 1), "bo")
+        faces = player.about(subject.latest(0))["faces"]
+        assert [classes(player)[face["class"]][0] for face in faces] == ["bo", "unknown"]
+        assert subject.shot(0, forward=False).frame == 0 and len(player.view().lanes) == 2
+    with carried(tmp_path / "state", "faces") as state:
+        scene = next(LiveCast(Camera(), state).steps(print, bool))
+        assert [seen.label for seen in scene.seen] == ["unknown", "bo"]
