@@ -9,7 +9,7 @@ USER 10001
 WORKDIR /home/kspine
 ENV NUMBA_CACHE_DIR=/home/kspine/.numba
 # Compile the model now, so that a worker starts in seconds on the same kind of CPU.
-RUN python -c "from kspine.stream.warm import Options, warm_up; warm_up(Options())"
+RUN python -c "from kspine import Labeler; from kspine.stream.warm import warm_up; warm_up(Labeler().options)"
 
 ENTRYPOINT ["kspine"]
 CMD ["kafka"]
