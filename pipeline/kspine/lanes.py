@@ -90,6 +90,13 @@ def store(builder: Any, data: Any, index: Any, value: Any) -> None:
     builder.store(value, _at(builder, data, index, _FLOATS), align=4)
 
 
+@_operation(types.none, None, types.int64)
+def prefetch(builder: Any, data: Any, index: Any) -> None:
+    """Start to bring an element of any array into the cache, without waiting for it."""
+    address, word = _at(builder, data, index, ir.IntType(8)), ir.IntType(32)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, word(1), word(3), word(1))
+
+
 @_operation(_VECTOR, types.float32)
 def fill(builder: Any, value: Any) -> Any:
     return _repeat(builder, value)

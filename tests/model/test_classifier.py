@@ -1,9 +1,13 @@
+import pickle
+
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
 
-from kspine import SpineClassifier
+from kspine import Labeler, SpineClassifier
+from kspine.errors import InputError
 from synthetic import blobs
 
 
@@ -36,3 +40,36 @@ def test_many_with_gaps_equals_one_by_one(library):
         one.predict_proba_one(rows[0])["x"]
     )
     assert many.labeler.counts.labels == 20
+
+
+@pytest.mark.parametrize(("width", "rate"), [(1, 0.02), (5, 0.3), (70, 0.01)])
+def test_one_at_a_time_gives_the_labelers_answers(width, rate):
+    """Through gaps, new names, bad points, copies and labels given behind its back."""
+    rng, (X, truth) = np.random.default_rng(width), blobs(1_200, width, spread=1.5)
+    classifier, model = SpineClassifier(), Labeler(window=4_096)
+    for row, values in enumerate(X.tolist()):
+        x, luck = dict(enumerate(values)), rng.random()
+        if luck < 0.01:
+            x[0] = None
+        if row > 900:
+            x["late"] = values[0]
+        if luck > 0.99:
+            for bad in "1", 1e39:
+                with pytest.raises(InputError):
+                    classifier.learn_one(x | {0: bad})
+            with pytest.raises(InputError):
+                classifier.learn_one(x, ["no label"])
+        if row % 400 == 399:
+            classifier = pickle.loads(pickle.dumps(classifier))
+        if row % 250 == 249:
+            for each in classifier.labeler, model:
+                each.teach([row - 3], [f"new {row}"])
+        if luck < 0.9:
+            chances = dict(zip(model.classes, model.predict_proba([x])[0], strict=True))
+            assert classifier.predict_proba_one(x) == pytest.approx(chances, abs=1e-12)
+            assert classifier.predict_one(x) == model.predict([x]).labels[0]
+        label = int(truth[row]) if rng.random() < rate else None
+        classifier.learn_one(x, label)
+        model.observe([row], [x], [label])
+    assert classifier.labeler.counts == model.counts
+    assert classifier.labeler.metrics.report() == model.metrics.report()

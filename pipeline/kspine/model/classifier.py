@@ -1,12 +1,15 @@
 """`SpineClassifier`: the labeler behind River's interface."""
 
+from itertools import zip_longest
 from typing import Any
 
 from river import base
 from river.utils import dataframe
 
 from kspine.model.labeler import DEFAULT, Labeler
+from kspine.model.lookahead import Lookahead
 from kspine.model.options import PredictorName
+from kspine.model.table import Table
 
 
 class SpineClassifier(base.Classifier):
@@ -38,29 +41,52 @@ class SpineClassifier(base.Classifier):
     ) -> None:
         self.predictor, self.k, self.growth, self.seed = predictor, k, growth, seed
         # Labels come with their points here, so the window is needed only for the context.
-        self.labeler = Labeler(
+        self._labeler = Labeler(
             predictor=predictor, k=k, growth=growth, seed=seed or 0, window=4_096
         )
         self._seen = 0
+        self._ahead: Lookahead | None = None
+
+    @property
+    def labeler(self) -> Labeler:
+        """The model underneath, once it has learnt every point so far."""
+        self._catch_up()
+        return self._labeler
 
     @property
     def _multiclass(self) -> bool:
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
-        self.labeler.observe([self._seen], [x], None if y is None else [y])
-        self._seen += 1
+        ahead = self._ahead
+        if ahead is None or ahead.answer(x) is None:
+            labeler = self.labeler
+            labeler.observe([self._seen], [x], None if y is None else [y])
+            self._seen += 1
+            self._look_ahead(x)
+        elif y is None and ahead.waiting + 1 < ahead.room:
+            ahead.keep()
+        else:
+            self._learn_rows(ahead, [None] * ahead.waiting + [y])
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
+        if self._ahead and (best := self._ahead.answer(x)) is not None:
+            return self._ahead.classes[best]
         return self.labeler.predict([x]).labels[0]
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        chances = self.labeler.predict_proba([x])[0].tolist()
-        return dict(zip(self.labeler.classes, chances, strict=True))
+        if self._ahead and self._ahead.answer(x) is not None:
+            chances = self._ahead.chances.tolist()
+            total = sum(chances)
+            shares = [chance / total for chance in chances]
+            return dict(zip_longest(self._ahead.classes, shares, fillvalue=0.0))
+        shares = self.labeler.predict_proba([x])[0].tolist()
+        return dict(zip(self._labeler.classes, shares, strict=True))
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         """Learn from a data frame. `y` may have gaps, or be left out."""
-        self.labeler.observe(range(self._seen, self._seen + len(X)), X, y)
+        labeler = self.labeler
+        labeler.observe(range(self._seen, self._seen + len(X)), X, y)
         self._seen += len(X)
 
     def predict_many(self, X: Any) -> Any:
@@ -72,3 +98,30 @@ class SpineClassifier(base.Classifier):
         """A data frame like `X`, with a column of probabilities for each class."""
         chances, like = self.labeler.predict_proba(X), dataframe.into_frame(X)
         return dataframe.to_native_frame(chances, like=like, columns=self.labeler.classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._catch_up()
+        return self.__dict__ | {"_ahead": None}
+
+    def _catch_up(self) -> None:
+        if self._ahead and self._ahead.waiting:
+            self._learn_rows(self._ahead, [None] * self._ahead.waiting)
+
+    def _learn_rows(self, ahead: Lookahead, labels: list[Any]) -> None:
+        """Learn the first rows of `ahead`, one for each label."""
+        ids = list(range(self._seen, self._seen + len(labels)))
+        self._labeler.observe(ids, Table(ahead.names, ahead.rows(len(labels))), labels)
+        self._seen += len(labels)
+        ahead.start()
+
+    def _look_ahead(self, x: dict[Any, Any]) -> None:
+        """Be ready for more points with the keys of this one, if it has every feature."""
+        names = self._labeler.feature_names or []
+        if not self._ahead or self._ahead.names != names:
+            keys = {str(key): key for key in x} if len(x) == len(names) else {}
+            whole = names and keys.keys() == set(names)
+            self._ahead = (
+                Lookahead(self._labeler, [keys[name] for name in names]) if whole else None
+            )
+        if self._ahead:
+            self._ahead.start()

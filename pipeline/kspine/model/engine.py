@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from kspine.arrays import resized
-from kspine.jit import Bools, Doubles, Floats, Ints, inner
-from kspine.model.cells import CELL, Cells, cells_from, count_points, roomy
-from kspine.model.confidence import judge_answers, usual_gap, usual_loss
+from kspine.jit import Bools, Doubles, Floats, Ints
+from kspine.model.cells import CELL, Cells, cells_from, roomy
+from kspine.model.confidence import appraise, usual_gap, usual_loss
+from kspine.model.context import prepared
 from kspine.model.ensemble import Ensemble
 from kspine.model.history import SAMPLE, History
 from kspine.model.memory import Memory, Point
@@ -33,7 +34,6 @@ OUT_OF_RANGE = 1.25  # a feature's code spans 1 over the rows that the space was
 SPARE_STEP = 15  # one row of the sample in this many tests the space instead of shaping it
 FITTED_LABELS = 512
 TRAIL = 2_048  # the latest frames of a video, which are joined in their order
-CONTEXT = 48  # a point's context is the fading mean of about this many points, up to itself
 
 
 class Answers(NamedTuple):
@@ -76,40 +76,27 @@ class Engine(msgspec.Struct):
     def answer(self, rows: Doubles, *, learn: bool, timeless: bool = False) -> Answers:
         """Label each row and, with `learn`, count it into the stream."""
         predictor, history, count = self.ready(), self.history, len(rows)
-        first, due = history.points, next_check(history.points)
+        first = history.points
         codes, contexts, far = self.prepare(rows, learn=learn)
         number = NO_TIME if timeless else first
         ballot = predictor.vote(codes, contexts, number, learn) if predictor else no_ballot(count)
-        cells = self.cells = roomy(self.cells, count * learn)
-        lossy = far.copy()
-        count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
-        strange = far > self.usual_gap
-        if (strangers := int(np.count_nonzero(strange))) and self.departed.size:
-            far[strange] = np.minimum(
-                far[strange], self._from_departed(codes[strange], lossy[strange])
-            )
-        confidence, novel = np.empty(count), np.empty(count, np.bool_)
-        judge_answers(*ballot[:3], far, self.usual_gap, confidence, novel)
+        if learn and len(self.cells.means) <= self.options.k:
+            self.cells = roomy(self.cells, count)
+        confidence, novel, strangers, misfits = appraise(
+            self.cells, self.departed, codes, far, ballot, first, learn, self.usual_gap
+        )
         if learn:
             history.add(rows, codes, contexts)
             self.context = contexts[-1:].copy()
-            self.schedule.novel += strangers
-            self.schedule.misfits += int(np.count_nonzero(lossy))
-            self.schedule.strays += ballot.strays
-            self.schedule.earn(points=count)
-            if history.points == due:
+            self.schedule.note_points(count, strangers, misfits, ballot.strays)
+            if history.points == next_check(first):
                 self._check()
         return Answers(ballot.best, confidence, novel, ballot.chances)
 
     def prepare(self, rows: Doubles, *, learn: bool) -> tuple[Floats, Floats, Floats]:
         """The rows' codes and contexts, and how far each is beyond what its code can say."""
-        space = self.history.space
-        codes, far = encoded(space, rows)
-        contexts, bound = np.empty_like(codes), len(space.centre) ** 0.5
-        _follow(
-            codes, self.context, self.history.points, learn, bound, self.usual_loss, contexts, far
-        )
-        return codes, contexts, far
+        space, points = self.history.space, self.history.points
+        return prepared(space, rows, self.context, points, int(learn), self.usual_loss)
 
     def preview(self, rows: Doubles) -> None:
         """Start an epoch that suits these rows, and lasts at least until they have come."""
@@ -250,39 +237,9 @@ class Engine(msgspec.Struct):
         self.schedule.note_refit(history.points)
         self.trail = TRAIL
 
-    def _from_departed(self, codes: Floats, far: Floats) -> Floats:
-        nothing = no_ballot(len(codes))
-        count_points(self.departed, codes, 0, nothing.near, nothing.cell_of, False, far)
-        return far
-
     def _rebuild(self) -> None:
         kind, schedule = PREDICTORS[self.options.predictor], self.schedule
         self.predictor = kind.build(self.ground(), self.predictor) if self.memory.size else None
         self.stale = False
         schedule.labels_then = len(self.predictor.counting) if self.predictor else 0
-        schedule.built_at, schedule.strays = self.history.points, 0
-
-
-@inner
-def _follow(
-    codes: Floats,
-    before: Floats,
-    first: int,
-    learn: bool,
-    bound: float,
-    usual_loss: float,
-    contexts: Floats,
-    far: Floats,
-) -> None:
-    """Fill in the contexts, and take the usual loss off `far`.
-
-    Without `learn`, each row is taken as the next point. No code of a point within the features'
-    ranges passes `bound`, so clipping there only keeps an outlier from lingering.
-    """
-    for row in range(len(codes)):
-        far[row] = max(far[row] - usual_loss, 0)
-        share = np.float32(1 / min(first + row * learn + 1, CONTEXT))
-        last = contexts[row - 1] if learn and row else before[0]
-        for feature in range(codes.shape[1]):
-            value = min(max(codes[row, feature], np.float32(-bound)), np.float32(bound))
-            contexts[row, feature] = last[feature] + share * (value - last[feature])
+        schedule.checked_at, schedule.strays = self.history.points, 0

@@ -1,27 +1,26 @@
 """The default predictor: the committee of spines in a learnt metric, with its advisers."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from kspine.arrays import quantile, resized
-from kspine.graph.neighbours import nearest, scan
-from kspine.jit import Doubles, Floats, Ints, Longs, kernel
-from kspine.model.advisers import Advisers, advise, appoint, inform, with_classes
-from kspine.model.balance import class_weights, rebalance
-from kspine.model.committee import VOTERS, Committee, Tally, convene, splice, vote, weigh
+from kspine.graph.neighbours import nearest
+from kspine.jit import Floats, Ints, Longs
+from kspine.model.advisers import Advisers, appoint, inform, with_classes
+from kspine.model.balance import class_weights
+from kspine.model.committee import Committee, convene, splice, weigh
 from kspine.model.frame import Frame, fit_frame, placed
 from kspine.model.horizon import Horizon, chosen, contest, recalling
+from kspine.model.jury import Jury, poll
 from kspine.model.memory import ranks_in_class
 from kspine.model.metric import learn_metric
-from kspine.model.predictor import NO_TIME, Ballot, Ground, Reasons
+from kspine.model.predictor import Ballot, Ground, Reasons
 from kspine.model.trust import (
-    OPINIONS,
     STEADY_START,
     TIMELY_START,
     Trust,
-    combine,
     first_trust,
     judge,
 )
@@ -41,14 +40,6 @@ class Experience(msgspec.Struct):
     # Until a class has come back, the stream may be a file sorted by class. Following time would
     # then teach only that the last class is the last there is.
     follows_time: bool = False
-
-
-class Poll(NamedTuple):
-    best: Ints
-    chances: Floats
-    near: Ints
-    distances: Floats
-    opinions: Floats
 
 
 class Ensemble(msgspec.Struct, tag="spines"):
@@ -123,9 +114,8 @@ class Ensemble(msgspec.Struct, tag="spines"):
 
     def vote(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Ballot:
         """Label points that come `in_turn` from number `first`, or else each as that one."""
-        best, chances, near, distances, _ = self._poll(codes, contexts, first, in_turn)
-        strays = np.count_nonzero(distances[:, 0] > self.usual_step) if in_turn else 0
-        return Ballot(best, chances, self.support, near, self.cell_of, int(strays))
+        best, chances, near, _, _, strays = poll(self.jury(), codes, contexts, first, int(in_turn))
+        return Ballot(best, chances, self.support, near, self.cell_of, strays)
 
     def learn(self, code: Floats, context: Floats, taught: int, number: int, slot: int) -> None:
         """Take in one labelled point, given as a row, with effect from the very next point."""
@@ -134,20 +124,21 @@ class Ensemble(msgspec.Struct, tag="spines"):
             self.balance = resized(self.balance, taught + 1, fill=1)
             self.advisers = with_classes(self.advisers, taught + 1)
         advisers, experience, vertex = self.advisers, self.experience, self.vertices
-        poll, point = self._poll(code, context, number, False), placed(self.frame, code)
-        in_order = number > advisers.numbers[0]  # else its turn is the labeller's choice
+        _, _, near, distances, opinions, _ = poll(self.jury(), code, context, number, 0)
+        point = placed(self.frame, code)
+        in_order = number > advisers.numbers.item(0)  # else its turn is the labeller's choice
         if self.support[taught]:
-            judge(experience.steady, poll.opinions, self.support, taught)
-            experience.follows_time |= bool(in_order and taught != advisers.classes[0])
+            judge(experience.steady, opinions, self.support, taught)
+            experience.follows_time |= in_order and taught != advisers.classes.item(0)
             if in_order and experience.follows_time:
-                judge(experience.timely, poll.opinions, self.support, taught)
+                judge(experience.timely, opinions, self.support, taught)
         if in_order:
             contest(self.horizon, point, taught, experience.follows_time)
             self.outdated = chosen(self.horizon.scores, self.reach) != self.reach
         classes, numbers = np.array([taught], np.int32), np.array([number])
         inform(advisers, point, placed(self.frame, context), classes, numbers)
-        splice(self.committee, vertex, point, taught, poll.near, poll.distances)
-        self.cell_of[vertex] = self.cell_of[poll.near[0, 0]]
+        splice(self.committee, vertex, point, taught, near, distances)
+        self.cell_of[vertex] = self.cell_of[near[0, 0]]
         self.slots[vertex - self.unlabelled] = slot
         self.support[taught] += 1
         self.vertices += 1
@@ -157,7 +148,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
 
     def reasons(self, code: Floats, context: Floats, number: int) -> Reasons:
         """The labels that the spines took one point's vote from, with their shares of it."""
-        _, _, near, distances, _ = self._poll(code, context, number, False)
+        _, _, near, distances, _, _ = poll(self.jury(), code, context, number, 0)
         weights, committee = np.empty_like(distances), self.committee
         weigh(near, distances, weights)
         own = near[0] >= self.unlabelled
@@ -168,55 +159,18 @@ class Ensemble(msgspec.Struct, tag="spines"):
         shares = np.append(weights[0, own], pulls)
         return Reasons(self.slots[sources[sources >= 0] - self.unlabelled], shares[sources >= 0])
 
-    def _poll(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Poll:
-        experience = self.experience
-        answer = _poll(
-            codes,
-            contexts,
+    def jury(self) -> Jury:
+        committee, experience = self.committee, self.experience
+        return Jury(
             self.frame,
-            self.committee.panel,
+            committee.panel,
             self.vertices,
-            self.committee.tally,
+            self.usual_step,
+            committee.tally,
             self.advisers,
             experience.steady.weights,
             experience.timely.weights,
-            experience.follows_time and first != NO_TIME,
+            experience.follows_time,
             self.support,
             self.balance,
-            first,
-            int(in_turn),
         )
-        return Poll(*answer)
-
-
-@kernel
-def _poll(
-    codes: Floats,
-    contexts: Floats,
-    frame: Frame,
-    panel: Floats,
-    vertices: int,
-    tally: Tally,
-    advisers: Advisers,
-    steady: Doubles,
-    timely: Doubles,
-    follows_time: bool,
-    support: Ints,
-    balance: Floats,
-    first: int,
-    step: int,
-) -> tuple[Ints, Floats, Ints, Floats, Floats]:
-    count, points = len(codes), placed(frame, codes)
-    near, distances = np.empty((count, VOTERS), np.int32), np.empty((count, VOTERS), np.float32)
-    scan(points, panel, vertices, near, distances)
-    weights = np.empty((count, VOTERS), np.float32)
-    weigh(near, distances, weights)
-    opinions = np.zeros((OPINIONS, count, advisers.smooth.weights.shape[1]), np.float32)
-    vote(tally, near, weights, opinions[0])
-    rebalance(opinions[0], balance, opinions[1])
-    freshness = advise(advisers, points, placed(frame, contexts), first, step, opinions[2:])
-    if not follows_time:
-        freshness.fill(0)
-    chances, best = np.empty((count, len(support)), np.float32), np.empty(count, np.int32)
-    combine(steady, timely, freshness, opinions, support, chances, best)
-    return best, chances, near, distances, opinions

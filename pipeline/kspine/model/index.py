@@ -6,6 +6,7 @@ import numpy as np
 
 from kspine.arrays import resized, room_for
 from kspine.jit import Ints, Keys, Longs, inner
+from kspine.lanes import prefetch
 
 
 class Index(NamedTuple):
@@ -38,7 +39,21 @@ def grown(index: Index, count: int, needed: int, capacity: int) -> Index:
 @inner
 def _relink(index: Index, count: int) -> None:
     for number in range(count):
+        ahead = index.keys[min(number + 16, count - 1)]
+        prefetch(index.heads, ahead & np.uint64(len(index.heads) - 1))
         insert(index, index.keys[number], number)
+
+
+@inner
+def expect(index: Index, keys: Keys) -> None:
+    """Fetch what a search for each of these keys will read first, so that the waits overlap."""
+    mask, held = np.uint64(len(index.heads) - 1), len(index.keys)
+    for key in keys:
+        prefetch(index.heads, key & mask)
+    for key in keys:
+        slot = max(index.heads[key & mask], 0) % held
+        prefetch(index.keys, slot)
+        prefetch(index.back, slot)
 
 
 @inner

@@ -27,16 +27,17 @@ class Columns(NamedTuple):
 def checked_ids(ids: Any) -> tuple[list[Id], Keys]:
     """The ids as a list, and their hashes. An integer hashes as its digits."""
     given = _listed(ids, "ids")
-    if not set(map(type, given)) <= {int, str}:
+    kinds = set(map(type, given))
+    texts: Iterable[bytes]
+    if kinds == {int} and min(given) >= 0 and max(given) < 2**64:
+        texts = (b"%d " * len(given) % tuple(given)).split()
+    elif kinds == {str} and max(map(len, given)) <= MAX_TEXT:
+        texts = map(str.encode, given)
+    else:
         given = [_plain(value, "an id", (int, str), "a string or an integer") for value in given]
-    texts = list(map(str, given))
-    if max(map(len, texts), default=0) >= 19:  # long enough to be past a limit
-        for value in given:
-            _plain(value, "an id", (int, str), "a string or an integer")
+        texts = map(str.encode, map(str, given))
     try:
-        return given, np.fromiter(
-            map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts)
-        )
+        return given, np.fromiter(map(xxh3_64_intdigest, texts), np.uint64, len(given))
     except UnicodeEncodeError as error:
         raise InputError(f"the id {error.object!r} is not valid text") from error
 
@@ -47,14 +48,18 @@ def checked_labels(labels: Any, count: int) -> list[Label | None]:
     if len(given) != count:
         raise InputError(f"there are {count} ids but {len(given)} labels")
     return [
-        None
-        if label is None
-        or (isinstance(label, str) and not label)
-        or type(label).__name__ == "NAType"
-        or (isinstance(label, Real) and label != label)
-        else _plain(label, "a label", (bool, int, float, str), "a string, a number or None")
+        label if label is None or (type(label) is int and 0 <= label < 2**63) else _label(label)
         for label in given
     ]
+
+
+def _label(label: Any) -> Label | None:
+    if isinstance(label, str):
+        absent = not label
+    else:
+        absent = type(label).__name__ == "NAType" or (isinstance(label, Real) and label != label)
+    kinds = bool, int, float, str
+    return None if absent else _plain(label, "a label", kinds, "a string, a number or None")
 
 
 def _listed(values: Any, what: str) -> list[Any]:
@@ -95,7 +100,7 @@ def checked_rows(X: Any, columns: Columns) -> tuple[Doubles, Columns]:
         raise InputError(
             f"X must have a row of features for each point, not the shape {values.shape}"
         )
-    if _out_of_range(values):
+    if out_of_range(values):
         row, column = np.argwhere(np.abs(values) > MAX_VALUE)[0]
         raise InputError(
             f"{_cell(row, column, names)} is {values[row, column]}, past ±{MAX_VALUE:.1e}"
@@ -206,7 +211,7 @@ def _cell(row: int, column: int, names: Sequence[str] | None) -> str:
 
 
 @kernel
-def _out_of_range(values: Doubles) -> bool:
+def out_of_range(values: Doubles) -> bool:
     found = 0
     for value in values.ravel():
         found |= bool(abs(value) > MAX_VALUE)

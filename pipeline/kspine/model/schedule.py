@@ -33,13 +33,19 @@ class Schedule(msgspec.Struct):
     labels: int = 0
     misfit_labels: int = 0  # since the fit
     taught_at: list[int] = []  # the last few counts of points at which labels came
-    built_at: int = 0
-    labels_then: int = 0
+    labels_then: int = 0  # at the last rebuild
+    checked_at: int = 0  # for strays
     strays: int = 0  # since then
     credit: float = MOST_CREDIT
 
-    def earn(self, points: int = 0, labels: int = 0) -> None:
-        self.credit = min(self.credit + POINT_EARNS * points + LABEL_EARNS * labels, MOST_CREDIT)
+    def note_points(self, points: int, novel: int, misfits: int, strays: int) -> None:
+        self.novel += novel
+        self.misfits += misfits
+        self.strays += strays
+        self._earn(POINT_EARNS * points)
+
+    def _earn(self, credit: float) -> None:
+        self.credit = min(self.credit + credit, MOST_CREDIT)
 
     def pay(self, vertices: int) -> bool:
         """Spend the cost of a rebuild, if it can be afforded."""
@@ -57,7 +63,7 @@ class Schedule(msgspec.Struct):
 
     def note_label(self, points: int, misfit: bool) -> bool:
         """Count a label, and say whether the labels now call for a new space."""
-        self.earn(labels=1)
+        self._earn(LABEL_EARNS)
         self.labels, self.misfit_labels = self.labels + 1, self.misfit_labels + misfit
         if points not in self.taught_at:
             self.taught_at = [*self.taught_at[1 - LIVE :], points]
@@ -76,8 +82,8 @@ class Schedule(msgspec.Struct):
 
     def stream_has_moved(self, points: int) -> bool:
         """Whether points have been straying from the graph. Only their excess is carried over."""
-        self.strays = max(self.strays - int(MANY_STRAYS * (points - self.built_at)), 0)
-        self.built_at = points
+        self.strays = max(self.strays - int(MANY_STRAYS * (points - self.checked_at)), 0)
+        self.checked_at = points
         return self.strays > 0
 
     def labels_have_grown(self, labels: int, asked: bool) -> bool:

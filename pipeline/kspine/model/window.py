@@ -5,11 +5,12 @@ import numpy as np
 
 from kspine.arrays import resized, room_for
 from kspine.jit import Bools, Doubles, Ints, Keys, Longs, Records, inner, kernel
-from kspine.model.index import Index, empty_index, find, grown, insert
+from kspine.model.index import Index, empty_index, expect, find, grown, insert
 from kspine.model.table import Id
 
 # Ids are recognised for this many windows, so that a late label is told from an early one.
 REMEMBERED = 5
+AHEAD = 32  # points whose places in the indexes are fetched together
 
 NOBODY = -1  # as a class: no prediction, or no label
 UNKNOWN = -2  # as a prediction: no longer remembered
@@ -83,17 +84,22 @@ def _content(key: np.uint64, row: Doubles) -> np.uint64:
     return key + total
 
 
-@inner
+@kernel
 def _admit(
     by_id: Index, by_content: Index, keys: Keys, rows: Doubles, count: int
 ) -> tuple[int, int]:
-    reused = 0
-    for row in range(len(keys)):
-        content = _content(keys[row], rows[row])
-        if find(by_content, content, count + row) >= 0:
-            return row, reused
-        insert(by_content, content, count + row)
-        reused += insert(by_id, keys[row], count + row) >= 0
+    reused, contents = 0, np.empty(AHEAD, np.uint64)
+    for start in range(0, len(keys), AHEAD):
+        stop = min(start + AHEAD, len(keys))
+        for row in range(start, stop):
+            contents[row - start] = _content(keys[row], rows[row])
+        expect(by_id, keys[start:stop])
+        expect(by_content, contents[: stop - start])
+        for row in range(start, stop):
+            if find(by_content, contents[row - start], count + row) >= 0:
+                return row, reused
+            insert(by_content, contents[row - start], count + row)
+            reused += insert(by_id, keys[row], count + row) >= 0
     return len(keys), reused
 
 

@@ -73,10 +73,15 @@ def certificate(centres: Centres) -> Certificate:
 
 @inner
 def squared_distance(points: Points, centre: int, point: Points) -> float:
-    squared = 0.0
-    for feature in range(len(points)):
-        squared += (points[feature, centre] - point[feature]) ** 2
-    return squared
+    width, a, b, c, d = len(points), 0.0, 0.0, 0.0, 0.0  # four sums do not wait for each other
+    for i in range(0, width - 3, 4):
+        a += (points[i, centre] - point[i]) ** 2
+        b += (points[i + 1, centre] - point[i + 1]) ** 2
+        c += (points[i + 2, centre] - point[i + 2]) ** 2
+        d += (points[i + 3, centre] - point[i + 3]) ** 2
+    for i in range(width - width % 4, width):
+        a += (points[i, centre] - point[i]) ** 2
+    return (a + b) + (c + d)
 
 
 @inner

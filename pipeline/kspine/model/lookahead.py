@@ -1,0 +1,121 @@
+"""Points one at a time, at little more than the cost of a batch.
+
+Between two checks of the schedule, an unlabelled point bears on later answers only through the
+context. So such points are put by, with their contexts, and the model learns them together. Every
+answer is the one that the model would have given had it learnt each at once.
+"""
+
+import struct
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.experimental import structref
+
+from kspine.jit import Doubles, integer, kernel
+from kspine.model.context import prepared
+from kspine.model.ensemble import Ensemble
+from kspine.model.inputs import out_of_range
+from kspine.model.jury import poll
+from kspine.model.labeler import Labeler
+from kspine.model.schedule import CHECK
+
+
+@structref.register
+class _HeldType(types.StructRef):  # type: ignore[misc]
+    """The Numba type of `_Held`."""
+
+
+class _Held(structref.StructRefProxy):  # type: ignore[misc]
+    """Many arrays as one argument. Passing each to a kernel would cost more than its work."""
+
+
+structref.define_proxy(_Held, _HeldType, ["parts"])
+
+
+class Lookahead:
+    """For dicts with exactly these `keys`, which are the model's features in its order."""
+
+    def __init__(self, labeler: Labeler, keys: Sequence[Any]) -> None:
+        self._ledger, self._width = labeler._ledger, len(keys)
+        self.names, self.classes = list(map(str, keys)), self._ledger.metrics.classes
+        self._pick = itemgetter(*keys, keys[0])  # a tuple, even of one key
+        self._pack = struct.Struct(f"{len(keys) + 1}d").pack_into
+        self._values = np.empty(CHECK * len(keys) + 1)
+        self._latest: Any = None  # the values in the first free row, if it has been answered
+        self.waiting = self.room = 0
+        self.chances = np.zeros(0, np.float32)
+        self._stand: Any = None
+
+    def rows(self, count: int) -> Doubles:
+        return self._values[: count * self._width].reshape(count, self._width)
+
+    def start(self) -> None:
+        """Go on from the model as it stands, with nothing waiting. Not every model can."""
+        self.waiting, self._latest, self._stand = 0, None, None
+        ledger, engine = self._ledger, self._ledger.engine
+        predictor = engine and engine.ready()
+        if not (engine and isinstance(predictor, Ensemble)) or ledger.options.min_confidence:
+            return
+        history, self.room = engine.history, engine.room()
+        contexts = np.empty((self.room + 1, engine.context.shape[1]), np.float32)
+        contexts[0], self.chances = engine.context, np.empty(len(predictor.support), np.float32)
+        parts = history.space, predictor.jury(), self.rows(CHECK), contexts, self.chances
+        self._held = _hold((*parts, history.points))
+        self._stand = self._now()
+
+    def answer(self, x: Any) -> int | None:
+        """The class of the next point, with its `chances`; or None if it takes the long way."""
+        if type(x) is not dict or len(x) != self._width or self._stand != self._now():
+            return None
+        try:
+            values = self._pick(x)
+            if values != self._latest:
+                self._latest = None
+                self._pack(self._values, 8 * len(x) * self.waiting, *values)
+                self._best = _answer(self._held, self.waiting)
+        except (KeyError, TypeError, ValueError, OverflowError, struct.error):
+            return None
+        if self._best < 0:
+            return None
+        self._latest = values
+        return self._best
+
+    def keep(self) -> None:
+        """Put by the point that was answered last."""
+        self.waiting, self._latest = self.waiting + 1, None
+
+    def _now(self) -> tuple[Any, ...]:
+        """This changes with whatever else is done to the model."""
+        ledger, counts = self._ledger, self._ledger.counts
+        return (
+            ledger.window.count,
+            counts.labels,
+            counts.corrections,
+            counts.withdrawals,
+            ledger.options,
+            id(ledger.engine and ledger.engine.history.space),
+        )
+
+
+@kernel
+def _hold(parts: Any) -> Any:
+    return _Held(parts)
+
+
+@kernel
+def _answer(held: Any, waiting: int) -> int:
+    """The class of row `waiting`, or -1 for a row that the model would refuse."""
+    space, jury, rows, contexts, chances, first = held.parts
+    row, before = rows[waiting : waiting + 1], contexts[waiting : waiting + 1]
+    if out_of_range(row):
+        return -1
+    code, context, _ = prepared(space, row, before, first + waiting, integer(0), 0.0)
+    best, found = poll(jury, code, context, first + waiting, integer(0))[:2]
+    for feature in range(context.shape[1]):
+        contexts[waiting + 1, feature] = context[0, feature]
+    for kind in range(len(chances)):
+        chances[kind] = found[0, kind]
+    return int(best[0])
