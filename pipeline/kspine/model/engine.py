@@ -33,6 +33,7 @@ PREDICTORS: dict[str, type[Predictor]] = {
 OUT_OF_RANGE = 1.25  # a feature's code spans 1 over the rows that the space was fitted to
 SPARE_STEP = 15  # one row of the sample in this many tests the space instead of shaping it
 FITTED_LABELS = 512
+FITTED_VALUES = 2**21  # beyond this many, rows are skipped, or a refit would stall a wide stream
 TRAIL = 2_048  # the latest frames of a video, which are joined in their order
 
 
@@ -136,7 +137,7 @@ class Engine(msgspec.Struct):
         elif (
             predictor.outdated
             or self.options.video  # its labels are few, and each is a key press that should show
-            or schedule.labels_have_grown(len(predictor.counting), asked)
+            or schedule.labels_have_grown(len(predictor.counting), asked, history.points)
         ):
             if not schedule.pay(predictor.vertices):
                 return
@@ -163,7 +164,7 @@ class Engine(msgspec.Struct):
 
     def ground(self) -> Ground:
         history, memory = self.history, self.memory
-        codes, slots = encoded(history.space, history.sample()[0])[0], memory.in_order()
+        codes, slots = history.sampled[: history.points], memory.in_order()
         facts, width = memory.facts[slots], codes.shape[1]
         distinct = np.unique(codes.view(f"V{codes.itemsize * width}"), return_index=True)[1]
         return Ground(
@@ -206,14 +207,13 @@ class Engine(msgspec.Struct):
         spare = np.arange(len(rows)) % SPARE_STEP == SPARE_STEP - 1
         # Labelled points keep a class in view when the sample has moved on.
         unsampled = np.flatnonzero(~np.isin(memory.facts["number"][: memory.size], numbers))
-        labelled = memory.rows[unsampled[:: 1 + len(unsampled) // FITTED_LABELS]]
+        unsampled = unsampled[:: 1 + len(unsampled) // FITTED_LABELS]
+        step = 1 + (len(rows) + len(unsampled)) * rows.shape[1] // FITTED_VALUES
+        spares, others = np.flatnonzero(spare)[::step], np.flatnonzero(~spare)[::step]
+        labelled = memory.rows[unsampled[::step]]
         labelled = resized(labelled, len(labelled), rows.shape[1], fill=np.nan)
-        space = fit_space(
-            np.concatenate([rows[spare], rows[~spare], labelled]),
-            spare.sum(),
-            self.flags,
-            one_unit=self.options.video,
-        )
+        fitted = np.concatenate([rows[np.append(spares, others)], labelled])
+        space = fit_space(fitted, len(spares), self.flags, one_unit=self.options.video)
         shown, lost = encoded(space, rows)
         codes = shown[: len(numbers)]
 
@@ -238,8 +238,8 @@ class Engine(msgspec.Struct):
         self.trail = TRAIL
 
     def _rebuild(self) -> None:
-        kind, schedule = PREDICTORS[self.options.predictor], self.schedule
+        kind = PREDICTORS[self.options.predictor]
         self.predictor = kind.build(self.ground(), self.predictor) if self.memory.size else None
         self.stale = False
-        schedule.labels_then = len(self.predictor.counting) if self.predictor else 0
-        schedule.checked_at, schedule.strays = self.history.points, 0
+        labels = len(self.predictor.counting) if self.predictor else 0
+        self.schedule.note_rebuild(self.history.points, labels)

@@ -1,5 +1,6 @@
 """The default predictor: the committee of spines in a learnt metric, with its advisers."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -7,13 +8,14 @@ import numpy as np
 
 from kspine.arrays import quantile, resized
 from kspine.graph.neighbours import nearest
-from kspine.jit import Floats, Ints, Longs
+from kspine.held import Held, hold
+from kspine.jit import Floats, Ints, Longs, kernel
 from kspine.model.advisers import Advisers, appoint, inform, with_classes
 from kspine.model.balance import class_weights
 from kspine.model.committee import Committee, convene, splice, weigh
 from kspine.model.frame import Frame, fit_frame, placed
 from kspine.model.horizon import Horizon, chosen, contest, recalling
-from kspine.model.jury import Jury, poll
+from kspine.model.jury import Jury, Poll, poll
 from kspine.model.memory import ranks_in_class
 from kspine.model.metric import learn_metric
 from kspine.model.predictor import Ballot, Ground, Reasons
@@ -42,7 +44,7 @@ class Experience(msgspec.Struct):
     follows_time: bool = False
 
 
-class Ensemble(msgspec.Struct, tag="spines"):
+class Ensemble(msgspec.Struct, tag="spines", dict=True):
     """Vertices are the cells' means, then the sample, then the labelled points that count."""
 
     frame: Frame
@@ -68,7 +70,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
         counting[-reach:] = True
         codes, classes, cells = ground.labelled[counting], ground.classes[counting], ground.cells
         means, unlabelled = cells.means[: cells.size], cells.size + len(ground.sample)
-        spare = min(32 + len(codes), MOST_SPLICES)
+        spare = min(32 + 3 * len(codes) // 2, MOST_SPLICES)
 
         most = codes.shape[1] if ground.asking else max(DIRECTIONS, 2 * ground.class_count)
         frame = fit_frame(learn_metric(codes, classes), ground.sample, most)
@@ -114,7 +116,7 @@ class Ensemble(msgspec.Struct, tag="spines"):
 
     def vote(self, codes: Floats, contexts: Floats, first: int, in_turn: bool) -> Ballot:
         """Label points that come `in_turn` from number `first`, or else each as that one."""
-        best, chances, near, _, _, strays = poll(self.jury(), codes, contexts, first, int(in_turn))
+        best, chances, near, _, _, strays = self._poll(codes, contexts, first, int(in_turn))
         return Ballot(best, chances, self.support, near, self.cell_of, strays)
 
     def learn(self, code: Floats, context: Floats, taught: int, number: int, slot: int) -> None:
@@ -123,32 +125,30 @@ class Ensemble(msgspec.Struct, tag="spines"):
             self.support = resized(self.support, taught + 1)
             self.balance = resized(self.balance, taught + 1, fill=1)
             self.advisers = with_classes(self.advisers, taught + 1)
-        advisers, experience, vertex = self.advisers, self.experience, self.vertices
-        _, _, near, distances, opinions, _ = poll(self.jury(), code, context, number, 0)
-        point = placed(self.frame, code)
-        in_order = number > advisers.numbers.item(0)  # else its turn is the labeller's choice
-        if self.support[taught]:
-            judge(experience.steady, opinions, self.support, taught)
-            experience.follows_time |= in_order and taught != advisers.classes.item(0)
-            if in_order and experience.follows_time:
-                judge(experience.timely, opinions, self.support, taught)
-        if in_order:
-            contest(self.horizon, point, taught, experience.follows_time)
-            self.outdated = chosen(self.horizon.scores, self.reach) != self.reach
-        classes, numbers = np.array([taught], np.int32), np.array([number])
-        inform(advisers, point, placed(self.frame, context), classes, numbers)
-        splice(self.committee, vertex, point, taught, near, distances)
-        self.cell_of[vertex] = self.cell_of[near[0, 0]]
+            self.__dict__.clear()  # what was held has been replaced
+        experience, vertex = self.experience, self.vertices
+        polled = self._poll(code, context, number, 0)[2:5]
+        experience.follows_time, reach = _learn(
+            self._pupils,
+            vertex,
+            experience.follows_time,
+            self.reach,
+            *polled,
+            code,
+            context,
+            taught,
+            number,
+        )
+        self.outdated = self.outdated if reach < 0 else reach != self.reach
         self.slots[vertex - self.unlabelled] = slot
-        self.support[taught] += 1
         self.vertices += 1
         labels, tally = self.vertices - self.unlabelled, self.committee.tally
         if labels % (1 + labels // 32) == 0:  # one more among many changes little
-            self.balance = class_weights(tally, self.cells, self.unlabelled, self.support)
+            self.balance[:] = class_weights(tally, self.cells, self.unlabelled, self.support)
 
     def reasons(self, code: Floats, context: Floats, number: int) -> Reasons:
         """The labels that the spines took one point's vote from, with their shares of it."""
-        _, _, near, distances, _, _ = poll(self.jury(), code, context, number, 0)
+        _, _, near, distances, _, _ = self._poll(code, context, number, 0)
         weights, committee = np.empty_like(distances), self.committee
         weigh(near, distances, weights)
         own = near[0] >= self.unlabelled
@@ -159,18 +159,56 @@ class Ensemble(msgspec.Struct, tag="spines"):
         shares = np.append(weights[0, own], pulls)
         return Reasons(self.slots[sources[sources >= 0] - self.unlabelled], shares[sources >= 0])
 
-    def jury(self) -> Jury:
+    @cached_property
+    def jury(self) -> Held:
         committee, experience = self.committee, self.experience
-        return Jury(
-            self.frame,
-            committee.panel,
-            self.vertices,
-            self.usual_step,
-            committee.tally,
-            self.advisers,
-            experience.steady.weights,
-            experience.timely.weights,
-            experience.follows_time,
-            self.support,
-            self.balance,
-        )
+        graph = self.frame, committee.panel, self.usual_step, committee.tally
+        trust = experience.steady.weights, experience.timely.weights
+        return hold(Jury(*graph, self.advisers, *trust, self.support, self.balance))
+
+    @cached_property
+    def _pupils(self) -> Held:
+        """What a label changes."""
+        trust = self.experience.steady, self.experience.timely
+        graph = self.frame, self.committee, self.cell_of, self.support
+        return hold((*graph, self.advisers, self.horizon, *trust))
+
+    def _poll(self, codes: Floats, contexts: Floats, first: int, step: int) -> Poll:
+        timely = self.experience.follows_time
+        return poll(self.jury, self.vertices, timely, codes, contexts, first, step)
+
+
+@kernel
+def _learn(
+    pupils: Held,
+    vertex: int,
+    follows_time: bool,
+    reach: int,
+    near: Ints,
+    distances: Floats,
+    opinions: Floats,
+    code: Floats,
+    context: Floats,
+    taught: int,
+    number: int,
+) -> tuple[bool, int]:
+    """Judge the opinions on a point by its label, and then make it `vertex`.
+
+    Returns whether the stream now follows time, and the reach to have; -1 if this says nothing.
+    """
+    frame, committee, cell_of, support, advisers, horizon, steady, timely = pupils.parts
+    point = placed(frame, code)
+    in_order = number > advisers.numbers[0]  # else its turn is the labeller's choice
+    if support[taught]:
+        judge(steady, opinions, support, taught)
+        follows_time |= in_order and taught != advisers.classes[0]
+        if in_order and follows_time:
+            judge(timely, opinions, support, taught)
+    if in_order:
+        contest(horizon, point, taught, follows_time)
+    classes, numbers = np.full(1, taught, np.int32), np.full(1, number)
+    inform(advisers, point, placed(frame, context), classes, numbers)
+    splice(committee, vertex, point, taught, near, distances)
+    cell_of[vertex] = cell_of[near[0, 0]]
+    support[taught] += 1
+    return follows_time, chosen(horizon.scores, reach) if in_order else -1

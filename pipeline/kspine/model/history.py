@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from kspine.arrays import resized, room_for
-from kspine.jit import Doubles, Floats, Ints, Longs, inner
+from kspine.jit import Doubles, Floats, Ints, Longs, inner, integer
 from kspine.model.space import Space, decoded, encoded, recoded
 
 # Shelf s of the sample takes one point in 2 ** (s + 1), so each reaches twice as far back as the
@@ -26,7 +26,8 @@ class Ring(NamedTuple):
 
     def with_room(self, entries: int, width: int) -> "Ring":
         codes = resized(self.codes, entries, max(width, self.codes.shape[1]))
-        return Ring(codes, resized(self.epochs, entries))
+        latest = self.epochs.max(initial=0)  # so that empty entries keep no older space alive
+        return Ring(codes, resized(self.epochs, entries, fill=latest))
 
 
 class History(msgspec.Struct):
@@ -37,6 +38,7 @@ class History(msgspec.Struct):
     epoch: int
     rows: Doubles
     numbers: Longs  # of the sample's rows
+    sampled: Floats  # their codes in the current space
     codes: Ring
     contexts: Ring
     whole: Ring  # of wide rows, less their epoch's centre
@@ -46,7 +48,8 @@ class History(msgspec.Struct):
     @classmethod
     def start(cls, window: int, space: Space) -> Self:
         ring = Ring(np.zeros((0, space.dimensions), np.float32), np.zeros(0, np.int32))
-        return cls(window, {0: space}, 0, np.zeros((0, 0)), np.zeros(0, np.int64), ring, ring, ring)
+        sample = np.zeros((0, 0)), np.zeros(0, np.int64), ring.codes
+        return cls(window, {0: space}, 0, *sample, ring, ring, ring)
 
     @property
     def space(self) -> Space:
@@ -61,25 +64,28 @@ class History(msgspec.Struct):
         if len(self.rows) < min(self.points, SAMPLE) or rows.shape[1] > self.rows.shape[1]:
             room = room_for(self.points, SAMPLE)
             self.rows = resized(self.rows, room, rows.shape[1], fill=np.nan)
-            self.numbers = resized(self.numbers, room)
+            self.numbers, self.sampled = resized(self.numbers, room), resized(self.sampled, room)
         if len(self.codes.epochs) < min(self.points, self.window):
             self._fit_rings()
-        if self.space.basis.size:
+        if self.space.basis.size and first >= SAMPLE:  # until then, the sample has them all
+            if first == SAMPLE:
+                self._add_whole(self.rows, 0)
             self._add_whole(rows, first)
-        _shelve(self.rows, self.numbers, rows, first)
-        _write(*self.codes, codes, first, 1, self.epoch)
-        _write(*self.contexts, contexts, first, CONTEXT_STEP, self.epoch)
+        sample = self.rows, self.numbers, self.sampled
+        _add(*sample, *self.codes, *self.contexts, rows, codes, contexts, first, self.epoch)
 
     def begin_epoch(self, space: Space, sample_codes: Floats) -> None:
         """Code new points in `space`. The points of the sample move over to it at no loss."""
         self.epoch += 1
-        self.spaces[self.epoch] = space
+        self.spaces[self.epoch], self.sampled = space, resized(sample_codes, len(self.rows))
         if space.dimensions > self.codes.codes.shape[1]:
             self._fit_rings()
         numbers = self.sample()[1]
         held = numbers >= self.points - self.window
         self.codes.codes[numbers[held] % self.window, : space.dimensions] = sample_codes[held]
         self.codes.epochs[numbers[held] % self.window] = self.epoch
+        if self.points <= SAMPLE:  # epochs are short, and each one's space outweighs its codes
+            self._move_contexts()
         used = np.zeros(self.epoch + 1, np.bool_)
         for ring in self.codes, self.contexts, self.whole:
             used[ring.epochs] = True
@@ -125,6 +131,13 @@ class History(msgspec.Struct):
         old = self.spaces[self.contexts.epochs[slot]]
         return recoded(old, self.space, self.contexts.codes[slot : slot + 1, : old.dimensions])
 
+    def _move_contexts(self) -> None:
+        """Put all the contexts, which are in the last epoch's space, into the current one."""
+        (codes, epochs), space = self.contexts, self.space
+        if len(epochs):
+            codes[:, : space.dimensions] = recoded(self.spaces[self.epoch - 1], space, codes)
+            epochs[:] = self.codes.epochs[:] = self.epoch
+
     def _add_whole(self, rows: Doubles, first: int) -> None:
         centre, ring = self.space.centre, self.whole
         limit = max(min(WHOLE_BYTES // (4 * len(centre)), self.window), 1)
@@ -158,13 +171,30 @@ def _slot(number: int) -> int:
 
 
 @inner
-def _shelve(held: Doubles, numbers: Longs, rows: Doubles, first: int) -> None:
+def _add(
+    held: Doubles,
+    numbers: Longs,
+    sampled: Floats,
+    code_ring: Floats,
+    code_epochs: Ints,
+    context_ring: Floats,
+    context_epochs: Ints,
+    rows: Doubles,
+    codes: Floats,
+    contexts: Floats,
+    first: int,
+    epoch: int,
+) -> None:
     for row in range(len(rows) - 1, -1, -1):  # backwards, so that each slot is written once
         slot = _slot(first + row)
         if numbers[slot] <= first + row:
             numbers[slot] = first + row
             for feature in range(rows.shape[1]):
                 held[slot, feature] = rows[row, feature]
+            for feature in range(codes.shape[1]):
+                sampled[slot, feature] = codes[row, feature]
+    _write(code_ring, code_epochs, codes, first, integer(1), epoch)
+    _write(context_ring, context_epochs, contexts, first, integer(CONTEXT_STEP), epoch)
 
 
 @inner

@@ -1,6 +1,9 @@
 """`Labeler`: points and labels by id, on top of the engine."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter, itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -18,7 +21,6 @@ from kspine.model.ledger import Counts, Fate, Ledger
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options, PredictorName
 from kspine.model.portrait import Portrait
-from kspine.model.schedule import CHECK
 from kspine.model.table import Id, Label
 from kspine.model.window import Window
 from kspine.quantize.doubling import Certificate, certificate
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     import networkx
 
 DEFAULT = Options()
+PART = 512  # rows that are predicted at a time
+MANY_PARTS, MOST_THREADS = 8, 4  # from so many parts on, they are shared among the cores
 
 
 class Predictions(NamedTuple):
@@ -97,11 +101,11 @@ class Labeler:
 
         Rows from the past or from elsewhere are `timeless`: what came last does not bear on them.
         """
-        return self._joined([answers[:3] for answers in self._answers(X, timeless)])
+        return self._joined(self._answers(X, timeless, itemgetter(0, 1, 2)))
 
     def predict_proba(self, X: Any, *, timeless: bool = False) -> Doubles:
         """Each row's probability of each of `classes`. A row sums to 1, or to 0 with no answer."""
-        parts = [answers.chances for answers in self._answers(X, timeless)]
+        parts = self._answers(X, timeless, attrgetter("chances"))
         chances = np.zeros((sum(map(len, parts)), len(self.classes)))
         if parts:
             chances[:, : parts[0].shape[1]] = np.concatenate(parts)
@@ -245,12 +249,19 @@ class Labeler:
         """The model that `save` wrote. It goes on exactly as the saved one would have."""
         return cls.from_state(snapshot.read(Path(path)))
 
-    def _answers(self, X: Any, timeless: bool = False) -> Iterator[Answers]:
+    def _answers(self, X: Any, timeless: bool, keep: Callable[[Answers], Any]) -> list[Any]:
+        """What to `keep` of the answers, in parts, since each row has a score for each class."""
         rows, _ = checked_rows(X, self._ledger.columns)
-        starts = range(0, len(rows), CHECK)  # in parts, since each row has a score for each class
-        return (
-            self._ledger.answer(rows[start : start + CHECK], timeless=timeless) for start in starts
-        )
+
+        def answer(start: int) -> Any:
+            return keep(self._ledger.answer(rows[start : start + PART], timeless=timeless))
+
+        starts = range(0, len(rows), PART)
+        if len(starts) < MANY_PARTS:
+            return list(map(answer, starts))
+        first = answer(0)  # does any rebuild that is due, after which answers only read
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+            return [first, *pool.map(answer, starts[1:])]
 
     def _joined(self, parts: list[tuple[Ints, Doubles, Bools]]) -> Predictions:
         if not parts:

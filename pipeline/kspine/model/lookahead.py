@@ -11,9 +11,8 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.experimental import structref
 
+from kspine.held import Held, hold
 from kspine.jit import Doubles, integer, kernel
 from kspine.model.context import prepared
 from kspine.model.ensemble import Ensemble
@@ -21,18 +20,7 @@ from kspine.model.inputs import out_of_range
 from kspine.model.jury import poll
 from kspine.model.labeler import Labeler
 from kspine.model.schedule import CHECK
-
-
-@structref.register
-class _HeldType(types.StructRef):  # type: ignore[misc]
-    """The Numba type of `_Held`."""
-
-
-class _Held(structref.StructRefProxy):  # type: ignore[misc]
-    """Many arrays as one argument. Passing each to a kernel would cost more than its work."""
-
-
-structref.define_proxy(_Held, _HeldType, ["parts"])
+from kspine.model.space import Space
 
 
 class Lookahead:
@@ -47,6 +35,7 @@ class Lookahead:
         self._latest: Any = None  # the values in the first free row, if it has been answered
         self.waiting = self.room = 0
         self.chances = np.zeros(0, np.float32)
+        self._space: Space | None = None
         self._stand: Any = None
 
     def rows(self, count: int) -> Doubles:
@@ -60,10 +49,12 @@ class Lookahead:
         if not (engine and isinstance(predictor, Ensemble)) or ledger.options.min_confidence:
             return
         history, self.room = engine.history, engine.room()
-        contexts = np.empty((self.room + 1, engine.context.shape[1]), np.float32)
-        contexts[0], self.chances = engine.context, np.empty(len(predictor.support), np.float32)
-        parts = history.space, predictor.jury(), self.rows(CHECK), contexts, self.chances
-        self._held = _hold((*parts, history.points))
+        if history.space is not self._space or len(predictor.support) != len(self.chances):
+            self._space, self.chances = history.space, np.empty(len(predictor.support), np.float32)
+            self._contexts = np.empty((CHECK + 1, history.space.dimensions), np.float32)
+            self._held = hold((history.space, self.rows(CHECK), self._contexts, self.chances))
+        self._contexts[0], timely = engine.context, predictor.experience.follows_time
+        self._model = self._held, predictor.jury, predictor.vertices, timely, history.points
         self._stand = self._now()
 
     def answer(self, x: Any) -> int | None:
@@ -75,7 +66,7 @@ class Lookahead:
             if values != self._latest:
                 self._latest = None
                 self._pack(self._values, 8 * len(x) * self.waiting, *values)
-                self._best = _answer(self._held, self.waiting)
+                self._best = _answer(*self._model, self.waiting)
         except (KeyError, TypeError, ValueError, OverflowError, struct.error):
             return None
         if self._best < 0:
@@ -101,19 +92,14 @@ class Lookahead:
 
 
 @kernel
-def _hold(parts: Any) -> Any:
-    return _Held(parts)
-
-
-@kernel
-def _answer(held: Any, waiting: int) -> int:
+def _answer(held: Held, jury: Held, vertices: int, timely: bool, first: int, waiting: int) -> int:
     """The class of row `waiting`, or -1 for a row that the model would refuse."""
-    space, jury, rows, contexts, chances, first = held.parts
+    space, rows, contexts, chances = held.parts
     row, before = rows[waiting : waiting + 1], contexts[waiting : waiting + 1]
     if out_of_range(row):
         return -1
     code, context, _ = prepared(space, row, before, first + waiting, integer(0), 0.0)
-    best, found = poll(jury, code, context, first + waiting, integer(0))[:2]
+    best, found = poll(jury, vertices, timely, code, context, first + waiting, integer(0))[:2]
     for feature in range(context.shape[1]):
         contexts[waiting + 1, feature] = context[0, feature]
     for kind in range(len(chances)):

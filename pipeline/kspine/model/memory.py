@@ -7,6 +7,7 @@ import numpy as np
 
 from kspine.arrays import resized, room_for
 from kspine.jit import Doubles, Floats, Longs, Records
+from kspine.model.advisers import TREND_REPLAY
 from kspine.model.space import Space, encoded, recoded
 from kspine.model.table import Id
 
@@ -76,7 +77,10 @@ class Memory(msgspec.Struct):
 
     def recode(self, old: Space, new: Space) -> None:
         if len(self.facts):
-            self.codes, self.contexts = encoded(new, self.rows)[0], recoded(old, new, self.contexts)
+            codes = encoded(new, self.rows[: self.size])[0]
+            contexts, latest = codes.copy(), self.in_order()[-TREND_REPLAY:]  # no others are used
+            contexts[latest] = recoded(old, new, self.contexts[latest])
+            self.codes, self.contexts = (resized(a, len(self.facts)) for a in (codes, contexts))
 
     def remove(self, slot: int) -> None:
         """Drop a point; the last takes its slot."""

@@ -120,42 +120,44 @@ class Harmonic(_OnCentres, tag="harmonic"):
     """The vertices are the centres, with their multiplicities, and then the labelled points.
 
     A new point takes the mean of its neighbours' scores, as one more vertex would. An outlier
-    gets no answer. After a label, the graph is solved again when it is next used.
+    gets no answer. A new label counts at once among its neighbours. The graph is solved again,
+    when it is next used, once the labels have grown by a sixteenth.
     """
 
     multiplicities: Doubles
     labelled: Floats
-    scores: Doubles | None = None
+    solved: int  # how many of the labels the scores are for
+    scores: Doubles | None = None  # of the centres
     width: float = 1.0
 
     @classmethod
     def build(cls, ground: Ground, _before: Any) -> Self:
         masses = ground.cells.facts["mass"][: ground.cells.size].copy()
-        return cls(*_shared(ground)[1], masses, ground.labelled)
+        return cls(*_shared(ground)[1], masses, ground.labelled, len(ground.classes))
 
     def vote(self, codes: Floats, _contexts: Floats, _first: int, _in_turn: bool) -> Ballot:
         if self.scores is None:
-            self.scores = self._solve(self.classes)
+            self.scores = self._solve(self.classes[: self.solved])
         near, distances, weights = self._neighbours(codes)
-        chances = np.zeros((len(codes), self.scores.shape[1]))
-        for rank in range(near.shape[1]):  # in this order, whatever the number of rows
-            chances += weights[:, rank, None] * self.scores[near[:, rank]].clip(min=0)
-        chances /= chances.cumsum(axis=1)[:, -1:] + 1e-300
+        chances = _mean_scores(self.scores, self.classes, near, weights)
         return self._ballot(chances, np.where(near < self.vertices, near, np.int32(-1)), distances)
 
     def learn(self, code: Floats, _context: Floats, taught: int, _number: int, slot: int) -> None:
-        self.labelled, self.scores = np.concatenate([self.labelled, code]), None
+        self.labelled = np.concatenate([self.labelled, code])
         self._note(taught, slot)
+        if len(self.classes) > self.solved + self.solved // 16:
+            self.solved, self.scores = len(self.classes), None
 
     def reasons(self, code: Floats, _context: Floats, _number: int) -> Reasons:
         """Solved with a class for each label: the chance that a random walk ends at it."""
-        scores = self._solve(np.arange(len(self.classes), dtype=np.int32))
+        labels = np.arange(len(self.classes), dtype=np.int32)
+        scores = self._solve(labels[: self.solved])
         near, _, weights = self._neighbours(code)
-        shares = (weights[0, :, None] * scores[near[0]]).sum(axis=0)
-        return Reasons(self.counting, (shares / (shares.sum() + 1e-300)).astype(np.float32))
+        shares = _mean_scores(scores, labels, near, weights)[0]
+        return Reasons(self.counting, shares.astype(np.float32))
 
-    def _vertices(self) -> tuple[Floats, Doubles]:
-        points = np.concatenate([self.centres, self.labelled])
+    def _vertices(self, labels: int) -> tuple[Floats, Doubles]:
+        points = np.concatenate([self.centres, self.labelled[:labels]])
         return points, resized(self.multiplicities, len(points), fill=1)
 
     def _similarities(self, distances: Floats) -> Doubles:
@@ -163,15 +165,33 @@ class Harmonic(_OnCentres, tag="harmonic"):
         return np.where(similarities > EPSILON, similarities, 0)
 
     def _neighbours(self, codes: Floats) -> tuple[Ints, Floats, Doubles]:
-        points, multiplicities = self._vertices()
+        points, multiplicities = self._vertices(len(self.classes))
         near, distances = nearest(codes, points, DEGREE)
         return near, distances, self._similarities(distances) * multiplicities[near]
 
     def _solve(self, classes: Ints) -> Doubles:
-        points, multiplicities = self._vertices()
+        points, multiplicities = self._vertices(len(classes))
         edges, distances = neighbour_graph(points, DEGREE)
         self.width = WIDTH * quantile(distances[:, -1], 0.5) + 1e-9
         lengths = np.square(points[edges.tails] - points[edges.heads]).sum(axis=1)
         edges = edges._replace(weights=self._similarities(lengths))
         classes = np.concatenate([np.full(self.vertices, -1, np.int32), classes])
-        return harmonic_solution(edges, multiplicities, classes, GAMMA)
+        return harmonic_solution(edges, multiplicities, classes, GAMMA)[: self.vertices].copy()
+
+
+@kernel
+def _mean_scores(scores: Doubles, classes: Ints, near: Ints, weights: Doubles) -> Doubles:
+    """Weighted means over vertices: first the centres, with `scores`, then the labelled ones."""
+    chances = np.zeros((len(near), classes.max() + 1))
+    for row in range(len(near)):
+        for rank in range(near.shape[1]):
+            vertex, weight = near[row, rank], weights[row, rank]
+            if vertex >= len(scores):
+                chances[row, classes[vertex - len(scores)]] += weight
+            else:
+                for kind in range(scores.shape[1]):
+                    chances[row, kind] += weight * max(scores[vertex, kind], 0)
+        unit = 1 / (chances[row].sum() + 1e-300)
+        for kind in range(chances.shape[1]):
+            chances[row, kind] *= unit
+    return chances

@@ -94,14 +94,13 @@ def _crowd(engine: Engine, span: int) -> Crowd:
     Those may miss a rare class, so the latest point of each cell that they miss is added.
     """
     history, cells = engine.history, engine.cells
-    rows, numbers = history.sample()
+    codes, numbers = history.sampled[: history.points], history.sample()[1]
     if span:
         ages = np.random.default_rng(history.points).choice(
             span, min(span, 2 * SAMPLE), replace=False
         )
         numbers = history.points - 1 - ages
-        rows = history.recalled(numbers)
-    codes = encoded(history.space, rows)[0]
+        codes = encoded(history.space, history.recalled(numbers))[0]
     means, facts = cells.means[: cells.size], cells.facts[: cells.size]
     sampled = np.isin(facts["last"], numbers)
     sampled[nearest(codes, means, 1)[0]] = True
@@ -111,7 +110,7 @@ def _crowd(engine: Engine, span: int) -> Crowd:
     return Crowd(
         np.concatenate([codes, means[missed]]),
         np.append(numbers, facts["last"][missed]),
-        np.append(np.full(len(rows), 1 / len(rows)), shares),
+        np.append(np.full(len(codes), 1 / len(codes)), shares),
     )
 
 

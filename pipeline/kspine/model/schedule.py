@@ -12,6 +12,7 @@ MANY_NOVEL = 32  # since the space was fitted, and besides 1 point in 64
 
 MORE_LABELS = 0.8  # the growth in labels that is worth a new metric
 MORE_ANSWERS = 0.1  # the same for answers to questions, which are placed to change the most
+SOON = 0.5  # a refit is worth waiting for within this share of the time since the last rebuild
 MANY_STRAYS = 0.3  # the share of points beyond the graph's usual reach; 0.1 is normal
 
 # Rebuilds are paid for from a credit that events earn, which bounds their cost per event while a
@@ -33,7 +34,8 @@ class Schedule(msgspec.Struct):
     labels: int = 0
     misfit_labels: int = 0  # since the fit
     taught_at: list[int] = []  # the last few counts of points at which labels came
-    labels_then: int = 0  # at the last rebuild
+    built_at: int = 0
+    labels_then: int = 0
     checked_at: int = 0  # for strays
     strays: int = 0  # since then
     credit: float = MOST_CREDIT
@@ -75,6 +77,10 @@ class Schedule(msgspec.Struct):
         self.fitted_at, self.labels_at_fit = points, self.labels
         self.novel = self.misfits = self.misfit_labels = 0
 
+    def note_rebuild(self, points: int, labels: int) -> None:
+        self.built_at = self.checked_at = points
+        self.labels_then, self.strays = labels, 0
+
     @property
     def live(self) -> bool:
         """Whether labels come while the stream runs, and not in rounds on a finished one."""
@@ -86,5 +92,9 @@ class Schedule(msgspec.Struct):
         self.checked_at = points
         return self.strays > 0
 
-    def labels_have_grown(self, labels: int, asked: bool) -> bool:
-        return labels >= (1 + (MORE_ANSWERS if asked else MORE_LABELS)) * self.labels_then + 2
+    def labels_have_grown(self, labels: int, asked: bool, points: int) -> bool:
+        if asked:
+            return labels >= (1 + MORE_ANSWERS) * self.labels_then + 2
+        epoch_ends = self.fitted_at + min(self.fitted_at, LONGEST_EPOCH)
+        coming = epoch_ends - points < SOON * (points - self.built_at)  # and with it a rebuild
+        return labels >= (1 + MORE_LABELS) * self.labels_then + 2 and not coming

@@ -87,13 +87,22 @@ def encoded(space: Space, rows: Doubles) -> tuple[Floats, Floats]:
 def decoded(space: Space, codes: Floats) -> Doubles:
     """Rows that have these codes: the rows that were encoded, but for what a basis lost."""
     codes = codes[:, : space.dimensions]
-    tamed = (product(codes, space.basis.T) if space.basis.size else codes) / space.gain
-    rows: Doubles = space.centre + (tamed + tamed * np.abs(tamed) / 2) / space.scale
-    return rows
+    return _untamed(space, product(codes, space.basis.T) if space.basis.size else codes.copy())
 
 
 def recoded(old: Space, new: Space, codes: Floats) -> Floats:
     return codes.copy() if old is new else encoded(new, decoded(old, codes))[0]
+
+
+@kernel
+def _untamed(space: Space, gained: Floats) -> Doubles:
+    centre, scale, gain, rows = space.centre, space.scale, space.gain, np.empty(gained.shape)
+    for row in range(len(rows)):
+        for feature in range(len(centre)):
+            tamed = gained[row, feature] / gain[feature]
+            value = tamed + tamed * abs(tamed) / np.float32(2)
+            rows[row, feature] = centre[feature] + value / scale[feature]
+    return rows
 
 
 @inner
