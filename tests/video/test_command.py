@@ -144,8 +144,10 @@ def test_features_are_cached_by_content(video, monkeypatch):
         patch.setattr(Recording, "frames", None)
         assert video("moved.mp4 --labels labels.csv").out == first.out
     (entry,) = features.cache_folder().iterdir()
-    entry.write_bytes(entry.read_bytes()[:-5])
-    assert video("moved.mp4 --labels labels.csv").out == first.out
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[:-5], whole[:200] + bytes(20_000) + whole[20_200:]):
+        entry.write_bytes(damaged)
+        assert video("moved.mp4 --labels labels.csv").out == first.out
     write("moved.mp4", scenes("red", "green", "green"))
     assert video("moved.mp4 --labels labels.csv").labels == ["a"] * 10 + ["b"] * 20
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from clips import B_FRAMES, counter, number_of, write
 from kspine.errors import InputError
+from kspine.video.scaling import scaled
 from kspine.video.sources import open_source
 
 COUNTED = [counter(number) for number in range(40)]
@@ -93,6 +94,17 @@ def test_a_phone_clip_is_upright(tmp_path, turns, mirrored):
         assert np.abs(frame.pixels().astype(int) - shown).mean() < 3
 
 
+@pytest.mark.parametrize(
+    "form", ["yuv420p", "yuvj422p", "yuv420p10le", "yuva444p", "nv12", "yuyv422", "bgr24"]
+)
+def test_a_thumbnail_from_some_rows_is_like_one_from_all(form):
+    coarse = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
+    picture = np.asarray(Image.fromarray(coarse).resize((650, 434)))
+    raw = av.VideoFrame.from_ndarray(picture).reformat(format=form, dst_colorspace="ITU709")
+    whole = raw.to_ndarray(width=64, height=48, format="rgb24", interpolation="AREA")
+    assert np.abs(scaled(raw, 64, 48).astype(int) - whole).mean() < 1.5
+
+
 def test_pixels_that_are_not_square_are_shown_in_their_shape(tmp_path):
     def squeeze(stream):
         stream.codec_context.sample_aspect_ratio = Fraction(2)
@@ -107,9 +119,9 @@ def test_a_truncated_file_gives_every_frame_before_the_break(tmp_path, name):
     noise = np.random.default_rng(0).integers(0, 40, (40, 64, 96, 3), np.uint8)
     pictures = list(np.array(COUNTED) // 5 * 4 + noise)
     front = {"container_options": {"movflags": "faststart"}} if name == "a.mp4" else {}
-    path = write(tmp_path / name, pictures, options={"bf": "0", "g": "10"}, **front)
+    path = write(tmp_path / name, pictures, options=B_FRAMES, **front)
     with av.open(path) as container:
-        packet = list(container.demux())[25]
+        packet = list(container.demux())[25]  # the first of a group, in any order
     path.write_bytes(path.read_bytes()[: packet.pos + packet.size // 2])
     clip, frames = scanned(path)
     assert [number_of(one.pixels()) for one in frames[:25]] == list(range(25))

@@ -1,7 +1,6 @@
 """FFmpeg's part: open an address, and turn its packets into upright pictures with true times."""
 
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,24 +10,14 @@ import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
 
 from kspine.errors import InputError
 from kspine.video.frame import Frame, Pixels
+from kspine.video.scaling import scaled
 
 MAX_PIXELS = 2**26  # in a frame: twice 8K
 MAX_STRETCH = 8  # a pixel's shape beyond this is a fault in the file
 _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would film a text file
-
-
-class _Scalers(threading.local):
-    """Setting a scaler up costs more than using it, and one cannot be shared between threads."""
-
-    def __init__(self) -> None:
-        self.small, self.large = VideoReformatter(), VideoReformatter()
-
-
-_scalers = _Scalers()
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,12 +60,8 @@ class Decoded:
         pose = self.pose
         if pose.transposed:
             width, height = height, width
-        scaler = _scalers.small if width * height < 2**13 else _scalers.large
         with self._busy:
-            scaled = scaler.reformat(
-                self.raw, width, height, "rgb24", interpolation="AREA", threads=1
-            )
-        stored: Any = scaled.to_ndarray()
+            stored = scaled(self.raw, width, height)
         upright = stored.swapaxes(0, 1) if pose.transposed else stored
         return np.ascontiguousarray(upright[:: pose.down, :: pose.across])
 
@@ -117,7 +102,9 @@ def _rank(stream: av.VideoStream) -> bool:
 
 def reason(error: av.FFmpegError) -> str:
     if isinstance(error, av.InvalidDataError | av.EOFError):
-        return "this is not a video, or it is damaged or cut short before its first frame"
+        return (
+            "this is not a video, or it is too damaged to open, like an MP4 cut off from its index"
+        )
     return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
@@ -135,7 +122,6 @@ class Reader:
         self.damaged = 0  # packets and frames
         self.packets = 0
         self.failure: str | None = None  # why reading stopped before the end
-        self._slots: deque[int | None] = deque(maxlen=64)  # in AVI, the nth frame has the nth time
         self._pose: Pose | None = None
         if stream.width * stream.height > MAX_PIXELS:
             self.close()
@@ -151,7 +137,6 @@ class Reader:
             for packet in self.container.demux(self.stream):
                 if packet.size:
                     if self.numbered:
-                        self._slots.append(packet.dts)
                         packet.pts = self.packets
                     self.packets += 1
                     yield packet
@@ -160,10 +145,14 @@ class Reader:
 
     def pictures(self, packets: Iterable["av.Packet[Any]"] | None = None) -> Iterator[Decoded]:
         """Every picture that can be decoded, in display order."""
+        held = None  # a torn last packet would take with it the frames still in the decoder
         for packet in self.demuxed() if packets is None else packets:
-            if packet.is_corrupt:
+            if held:
+                yield from self._decode(held)
+            if held := packet if packet.is_corrupt else None:
                 self.damaged += 1
-            yield from self._decode(packet)
+            else:
+                yield from self._decode(packet)
         yield from self._decode(None)
 
     def _decode(self, packet: "av.Packet[Any] | None") -> Iterator[Decoded]:
@@ -181,11 +170,15 @@ class Reader:
         """The pictures from the start, numbered and timed. Times never go back."""
         tick, origin = float(self.stream.time_base or 0), self.origin
         splices = self.container.format.flags & Flags.ts_discont.value
-        latest, duration = -1.0, 0.0
+        latest, duration, slot = -1.0, 0.0, 0
         for number, picture in enumerate(self.pictures()):
             stamp, time = picture.raw.pts, None
-            if self.numbered:
-                stamp = self._slots.popleft() if self.timed and self._slots else None
+            if self.format == "avi":  # a frame shows when it leaves the decoder, at a fixed delay
+                left = picture.raw.dts
+                stamp = slot = slot + (picture.raw.duration or 1) if left is None else left
+                origin = origin if number else stamp * tick
+            elif not self.timed:
+                stamp = None
             if stamp is not None:
                 if splices and stamp * tick - origin <= latest:  # recordings joined end to end
                     origin = stamp * tick - latest - duration

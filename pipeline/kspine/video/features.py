@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import xxhash
 
-from kspine.errors import SnapshotError
+from kspine.atomic import replacing
 from kspine.jit import Floats
 from kspine.model import snapshot
 from kspine.video import describe
@@ -50,27 +49,19 @@ def extract(
 ) -> Floats:
     """A row for each frame. `progress` hears how many are done. The clip then has its index."""
     name = xxhash.xxh3_64_hexdigest(f"{CACHE_FORMAT} {describer.name}".encode())
-    path = cache_folder() / f"{clip.key}-{name}.kspine"
-    with suppress(OSError, SnapshotError):  # a missing or damaged entry is made again
-        entry = snapshot.restore(snapshot.read(path), _Entry)
-        if not hasattr(clip, "index"):
-            clip.index = entry.index
-        path.touch()
-        return entry.features
-    parts, done = [], 0
+    path = cache_folder() / f"{clip.key}-{name}.features"
+    with suppress(OSError, ValueError, EOFError):  # a missing or damaged entry is made again
+        features, index = _load(path)
+        clip.index = index if clip.names is None else clip.index  # a folder's needs no pass
+        return features
+    rows, done = bytearray(), 0  # it grows in place, where joining parts would hold them twice
     for part in _described(clip.frames(), describer):
-        parts.append(part)
+        rows += part.astype(np.float32).tobytes()
         progress(done := done + len(part))
-    features = np.concatenate(parts, dtype=np.float32)
-    del parts
+    features = np.frombuffer(rows, np.float32).reshape(done, -1)
     with suppress(OSError):  # a full or read-only cache costs only time
-        _store(path, _Entry(features, clip.index))
+        _store(path, features, clip.index)
     return features
-
-
-class _Entry(msgspec.Struct):
-    features: np.ndarray
-    index: Index
 
 
 def _described(frames: Iterator[Frame], describer: Describer) -> Iterator[Floats]:
@@ -86,9 +77,23 @@ def _described(frames: Iterator[Frame], describer: Describer) -> Iterator[Floats
             yield running.result()
 
 
-def _store(path: Path, entry: _Entry) -> None:
-    """Add an entry, in the place of those that have gone unused for longest."""
-    room = CACHE_BYTES - entry.features.nbytes
+def _load(path: Path) -> tuple[Floats, Index]:
+    with path.open("rb") as file:
+        features = np.load(file)
+        rest = snapshot.decode(file.read(), str(path))
+    if rest["checksum"] != xxhash.xxh3_64_intdigest(features):
+        raise ValueError("damaged")
+    with suppress(OSError):
+        path.touch()
+    return features, snapshot.restore(rest["index"], Index)
+
+
+def _store(path: Path, features: Floats, index: Index) -> None:
+    """Add an entry, in the place of those that have gone unused for longest.
+
+    It is a NumPy file and then a snapshot, which would copy the features if it held them.
+    """
+    room = CACHE_BYTES - features.nbytes
     if room < 0:
         return
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -96,4 +101,7 @@ def _store(path: Path, entry: _Entry) -> None:
     for status, other in sorted(others, key=lambda pair: -pair[0].st_mtime_ns):
         if (room := room - status.st_size) < 0:
             other.unlink(missing_ok=True)
-    snapshot.write(path, snapshot.flatten(entry))
+    rest = {"index": snapshot.flatten(index), "checksum": xxhash.xxh3_64_intdigest(features.data)}
+    with replacing(path) as file:
+        np.save(file, features)
+        file.write(snapshot.encode(rest))

@@ -156,7 +156,7 @@ class Marks:
         times = [at.text for _, at in given if at.unit is Unit.SECOND]
         if not (bare and times):
             return Unit.FRAME if bare else None
-        decimals = all(re.fullmatch("[^:a-z]*", text) for text in times)
+        decimals = all(re.fullmatch("[^:a-df-z]*[0-9.]", text) for text in times)
         for one, at in bare:
             if at.value and not decimals:
                 raise InputError(

@@ -81,12 +81,13 @@ def _position(text: str, unit: Unit | None) -> Position:
     number = _NUMBER.fullmatch(text)
     assert number
     unit = UNITS.get(number[3], unit)
-    digits = _plain(re.sub(r"[^0-9.,]", "", number[1]), unit)
+    digits = re.sub(r"[^0-9.,]", "", number[1])
+    digits = digits.replace(",", ".") if number[2] else _plain(digits, unit)
     try:
         value = float(f"{digits}e{number[2] or 0}")
     except ValueError:
         raise InputError(f"{text!r} is not a number") from None
-    step = 0.1 ** len(digits.partition(".")[2])
+    step = 0.1 ** (len(digits.partition(".")[2]) - int(number[2] or 0))
     if unit is None and step < 1:
         unit = Unit.SECOND
     if unit is Unit.FRAME and not value.is_integer():
