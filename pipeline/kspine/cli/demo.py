@@ -38,7 +38,10 @@ def demo(
             _serve(listen, rate, seed)
         else:
             from kspine.cli import digits
+            from kspine.model.options import Options
+            from kspine.stream.warm import warm_up
 
+            warm_up(Options())  # so that one run leaves a server nothing to compile
             digits.play(rate, seed)
 
 

@@ -71,9 +71,10 @@ def _question(
     shown = _telling(rows, scale)
     own, *others = (_listed(row[shown]) for row in rows)
     features = _row(doubt.row, names)
+    fits = len(msgspec.json.encode(features)) <= FEATURE_BYTES
     return Question(
         id=doubt.id,
-        features=features if features and within(FEATURE_BYTES, [features]) else None,
+        features=features if features and fits else None,
         label=doubt.label,
         confidence=round(doubt.confidence, 4),
         centre=doubt.centre,
@@ -93,7 +94,7 @@ def _telling(rows: Doubles, scale: Doubles) -> list[int]:
         return list(range(rows.shape[1]))
     spread = np.nan_to_num(np.fmax.reduce(rows) - np.fmin.reduce(rows))
     spread[: len(scale)] *= scale[: len(spread)]
-    return np.lexsort((-spread, np.isnan(rows[0])))[:SHOWN_FEATURES].tolist()
+    return list(map(int, np.lexsort((-spread, np.isnan(rows[0])))[:SHOWN_FEATURES]))
 
 
 def _row(values: Doubles, names: list[str] | None) -> Row:
