@@ -70,9 +70,11 @@ def main() -> None:
         own = os.environ | {"XDG_DATA_HOME": folder, "XDG_CACHE_HOME": folder}
         with subprocess.Popen(command, env=own, stderr=subprocess.PIPE, text=True) as player:
             try:
-                said = (re.search(r"ready at (\S+)", line) for line in player.stderr)
+                said = ""
+                while not (ready := re.search(r"ready at (\S+)", said)):
+                    said += player.stderr.readline() or sys.exit(said)
                 page = browser.new_page(viewport={"width": 1440, "height": 900})
-                page.goto(next(filter(None, said))[1])
+                page.goto(ready[1])
                 page.wait_for_selector("#whole[aria-valuenow]")
                 times = [label(page, *pair.split("=", 1)) for pair in labels]
                 print("| Clip | From a label to the repainted timeline, median |\n|---|--:|")

@@ -112,6 +112,11 @@ def test_a_name_that_fits_no_one_face_is_refused(faces, labels, message):
     assert message in faces(labels, status=2)
 
 
+def test_a_clip_with_no_face_gives_no_rows_also_from_the_cache(faces):
+    write("empty.mp4", [room()] * 3)
+    assert faces(None, source="empty.mp4") == faces(None, source="empty.mp4") == []
+
+
 def seen(recognizer, rows, first=0):
     """Each row as a track of its own."""
     faces = [Face(at, 0, at, Box(0, 0, 1, 1)) for at in range(first, first + len(rows))]

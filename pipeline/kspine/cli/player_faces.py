@@ -59,7 +59,12 @@ class FaceJob:
             cast = Cast(clip, found, self.state.model)
         self.notes += clip.index.notes
         if names:
-            cast.teach(names.spots(cast))
+            given = names.spots(cast)
+            if earlier := cast.given.keys() - given.keys():
+                cast.teach({} if self.saved else dict.fromkeys(earlier))
+                fate = "still hold" if self.saved else "were withdrawn"
+                self.notes.append(f"{len(earlier):,} name(s) of earlier runs with --state {fate}")
+            cast.teach(given)
         if played := cast.saved() if self.saved else {}:
             cast.teach(played)
             count = sum(name is not None for name in played.values())

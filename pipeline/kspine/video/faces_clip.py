@@ -7,22 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from kspine import Labeler
-from kspine.errors import SnapshotError
-from kspine.model import snapshot
 from kspine.model.table import Label
 from kspine.stream.spelling import Spellings
 from kspine.video.clip import Clip
 from kspine.video.faces import DIMENSIONS, FEATURES, Box, Face, Finder
 from kspine.video.faces_names import UNKNOWN, Recognizer
-from kspine.video.features import CACHE_FORMAT, _Entry, _store
+from kspine.video.features import CACHE_FORMAT, _load, _store
 from kspine.video.places import cache_folder
 from kspine.video.player_notes import read_note, write_note
 
 Spot = tuple[int, int]  # a frame, and the number of a face in it
 # A saved name is for a frame and a point in it, so that it outlasts a change of detector.
 Saved = list[tuple[int, int, int, Label | None]]
+# A face's frame, number, track and box, and its features.
+FOUND = np.dtype([("face", np.int32, 7), ("row", np.float16, DIMENSIONS)])
+Found = NDArray[np.void]
 
 
 class Seen(NamedTuple):
@@ -33,32 +35,23 @@ class Seen(NamedTuple):
     confidence: float
 
 
-class Found(_Entry):
-    """An entry of the frames' cache, whose features are those of faces, as float16."""
-
-    faces: np.ndarray  # each one's frame, number, track and box
-
-
 def find_faces(clip: Clip, progress: Callable[[int], None] = lambda _: None) -> Found:
     """`progress` hears how many frames are done. The clip then has its index."""
     name = xxhash.xxh3_64_hexdigest(f"{CACHE_FORMAT} {FEATURES}".encode())
-    path = cache_folder() / f"{clip.key}-{name}.kspine"
-    with suppress(OSError, SnapshotError):  # a missing or damaged entry is made again
-        found = snapshot.restore(snapshot.read(path), Found)
-        clip.index = getattr(clip, "index", found.index)
-        path.touch()
-        return found
-    finder, faces, rows = Finder(stills=clip.names is not None), [], bytearray()
+    path = cache_folder() / f"{clip.key}-{name}.features"
+    with suppress(OSError, ValueError, EOFError):  # a missing or damaged entry is made again
+        words, index = _load(path)
+        clip.index = getattr(clip, "index", index)
+        return words.view(FOUND)
+    finder, records = Finder(stills=clip.names is not None), bytearray()
     for frame in clip.frames():
         for face, row in finder.step(frame.number, frame.image()):
-            faces.append((*face[:3], *face.box))
-            rows += row.astype(np.float16).tobytes()
+            records += np.array(((*face[:3], *face.box), row), FOUND).tobytes()
         progress(frame.number + 1)
-    table = np.array(faces, np.int32).reshape(-1, 7)
-    found = Found(np.frombuffer(rows, np.float16).reshape(-1, DIMENSIONS), clip.index, table)
+    words = np.frombuffer(records, np.float32)  # which is what the frames' cache holds
     with suppress(OSError):  # a full or read-only cache costs only time
-        _store(path, found)
-    return found
+        _store(path, words, clip.index)
+    return words.view(FOUND)
 
 
 class Cast:
@@ -66,12 +59,12 @@ class Cast:
 
     def __init__(self, clip: Clip, found: Found, model: Labeler | None = None) -> None:
         self.clip, self.recognizer = clip, Recognizer(clip.key, model)
-        self.faces = [Face(a, b, c, Box(*box)) for a, b, c, *box in found.faces.tolist()]
+        self.faces = [Face(a, b, c, Box(*box)) for a, b, c, *box in found["face"].tolist()]
         self.given: dict[Spot, Label] = {}
-        self._rows, self._frames = found.features, np.ascontiguousarray(found.faces[:, 0])
+        self._rows, self._frames = found["row"], np.ascontiguousarray(found["face"][:, 0])
         self._spellings = Spellings([UNKNOWN, *self.recognizer.model.classes])
         self._tracks: dict[int, list[Face]] = defaultdict(list)
-        for face, row in zip(self.faces, found.features, strict=True):
+        for face, row in zip(self.faces, found["row"], strict=True):
             self.recognizer.see(face, row.astype(np.float32))
             self._tracks[face.track].append(face)
         held = ((face[:2], self.recognizer.remembered(face)) for face in self.faces)
