@@ -192,7 +192,7 @@ def accuracy(path: Path, truth_file: Path, names: list[str]) -> None:
         first = Timeline(features, clip.key)
         first.teach(middles(truth))
         chosen = Timeline(features, clip.key)
-        for _ in range(ASKED):
+        for _ in range(min(ASKED, len(truth))):
             wanted = (n for many in (ASKED, len(features)) for n in chosen.ask(many) if n in truth)
             frame = next(wanted)
             chosen.teach({frame: truth[frame]})

@@ -1,5 +1,7 @@
 """`kspine video`: its options, and what can be refused before any frame is read."""
 
+import atexit
+import gc
 import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -153,6 +155,8 @@ def video(
                 segments=outputs.segments,
                 render=outputs.render,
                 listener=listener,
+                encoding=encoding,
+                saved=saved,
             )
             return
         sender = stack.enter_context(publisher(publishing))
@@ -167,6 +171,7 @@ def describer_named(name: str | None) -> "Describer":
     from kspine.video.pretrained import Pretrained
 
     assert name is not None
+    atexit.unregister(gc.freeze)  # with this short cut, PyTorch ends with a page about leaks
     model = Pretrained(name)
     title = f"{name} ({model.version[:6]})"
     return Describer(f"model {model.version}", model.width, model.height, model.describe, title)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import av
 import numpy as np
@@ -17,6 +17,7 @@ from kspine.video.scaling import scaled
 
 MAX_PIXELS = 2**26  # in a frame: twice 8K
 MAX_STRETCH = 8  # a pixel's shape beyond this is a fault in the file
+_NO_TIMES, _SPLICES = cast(int, Flags.no_timestamps.value), cast(int, Flags.ts_discont.value)
 _TEXT_ART = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would film a text file
 
 
@@ -115,7 +116,7 @@ class Reader:
         self.container, self.stream = container, stream
         self.format = container.format.name
         self.segmented = self.format in ("hls", "dash")
-        self.timed = not container.format.flags & Flags.no_timestamps.value
+        self.timed = not container.format.flags & _NO_TIMES
         # These keep no display times, so FFmpeg makes some up. Packets are numbered in their place.
         self.numbered = not self.timed or self.format == "avi"
         self.origin = max(0, container.start_time or 0) / av.time_base  # what players call 0:00
@@ -169,7 +170,7 @@ class Reader:
     def frames(self) -> Iterator[Frame]:
         """The pictures from the start, numbered and timed. Times never go back."""
         tick, origin = float(self.stream.time_base or 0), self.origin
-        splices = self.container.format.flags & Flags.ts_discont.value
+        splices = self.container.format.flags & _SPLICES
         latest, duration, slot = -1.0, 0.0, 0
         for number, picture in enumerate(self.pictures()):
             stamp, time = picture.raw.pts, None
@@ -182,7 +183,7 @@ class Reader:
             if stamp is not None:
                 if splices and stamp * tick - origin <= latest:  # recordings joined end to end
                     origin = stamp * tick - latest - duration
-                time = max(0.0, round(stamp * tick - origin, 6))
-                time, latest = time if time >= latest else None, max(time, latest)
+                if (shown := max(0.0, round(stamp * tick - origin, 6))) >= latest:
+                    time = latest = shown
             duration = (picture.raw.duration or 0) * tick if self.timed else 0.0
             yield Frame(number, time, picture, duration)

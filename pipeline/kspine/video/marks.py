@@ -112,7 +112,8 @@ def _ways(words: list[set[str]]) -> list[Columns]:
     if len(ends) == 1 and not (starts.keys() & ends.keys()):  # such as `time` and `end`
         ((unit, end),) = ends.items()
         if len(starts) == 1:
-            ways.append(Columns(*starts.values(), end, unit or next(iter(starts))))
+            ((start_unit, start),) = starts.items()
+            ways.append(Columns(start, end, unit or start_unit))
         elif plain := next(
             (way for way in ways if not way.file and unit in (None, way.unit)), None
         ):
@@ -225,7 +226,7 @@ class _Ruler:
                 )
         first, stop = self._times.searchsorted([start.value - NEAR, end.value - NEAR])
         if first == stop:  # the frame that is showing
-            first = max(0, self._times.searchsorted(start.value + NEAR) - 1)
+            first = max(0, int(self._times.searchsorted(start.value + NEAR)) - 1)
             stop = first + 1
         return range(self._timed[first], self._timed[stop - 1] + 1)
 

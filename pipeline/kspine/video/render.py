@@ -13,7 +13,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from PIL import Image, ImageDraw, ImageFont
 
 from kspine.atomic import replacing
@@ -94,7 +94,9 @@ class Film:
 
     def add(self, frame: Frame, canvas: Pixels) -> None:
         picture = self._scaler.reformat(
-            av.VideoFrame.from_numpy_buffer(canvas), format="yuv420p", dst_colorspace="ITU709"
+            av.VideoFrame.from_numpy_buffer(canvas),
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
         )
         stamp = self._stamp + self._length if frame.time is None else round(frame.time * TICKS)
         stamp = max(stamp, self._stamp + 1)
