@@ -23,7 +23,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kafka_rig import CLIENTS, Broker, Process, Rig, until
+from kafka_rig import CLIENTS, KSPINE, Broker, Process, Rig, until
 from kspine import Labeler
 
 FEATURES, CLASSES, LABEL_EVERY, BATCH = 16, 10, 100, 1_000
@@ -65,6 +65,12 @@ def whole(batch: Batch, stream: str = "s0") -> bytes:
     return encode({"ids": ids, "stream": stream, "features": features, "labels": labels})
 
 
+def worker(rig: Rig, *options: str) -> Process:
+    """As a user starts one. A forked one would pay to copy its parent's memory."""
+    where = ["--bootstrap", rig.address, "--name", rig.name]
+    return rig.start([*KSPINE, "kafka", *where, *rig.options, *options])
+
+
 def cpu_seconds(process: Process) -> float:
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -103,7 +109,7 @@ def speed(address: str, folder: Path, clients: list[str]) -> None:
     for client in clients:
         some = messages if client == "confluent-kafka" else messages[:110_000]
         with Rig(address, folder, "--client", client) as rig:
-            rate = (len(some) - warm) / cost(rig, rig.worker().hear("learning"), some, warm)
+            rate = (len(some) - warm) / cost(rig, worker(rig).hear("learning"), some, warm)
         print(f"{client}, single points: {rate:,.0f} per CPU-second, {rate / peer:.2f} times Quix")
 
 
@@ -118,7 +124,7 @@ def batched(address: str, folder: Path, clients: list[str]) -> None:
     print(f"bare Labeler: {bare:,.0f} points per CPU-second")
     for client in clients:
         with Rig(address, folder, "--client", client) as rig:
-            rate = points / cost(rig, rig.worker().hear("learning"), list(map(whole, parts)), warm)
+            rate = points / cost(rig, worker(rig).hear("learning"), list(map(whole, parts)), warm)
         print(f"{client}, batches: {rate:,.0f} per CPU-second, {rate / bare:.0%} of the Labeler")
 
 
@@ -166,7 +172,7 @@ def latency(address: str, folder: Path, clients: list[str]) -> None:
     for client in clients:
         with Rig(address, folder, "--client", client) as rig:
             # Snapshots come six times as often as usual, so that the measurement includes them.
-            first = rig.worker("--checkpoint-seconds=10").hear("learning")
+            first = worker(rig, "--checkpoint-seconds=10").hear("learning")
             streams = cycle(map(named, range(STREAMS)))
             rig.send("points", map(whole, batches(STREAMS * window), streams))
             consumer, left = rig.consumer("predictions"), STREAMS * window // BATCH
@@ -178,7 +184,7 @@ def latency(address: str, folder: Path, clients: list[str]) -> None:
             p50, p99 = np.percentile(waits, [50, 99]) * 1000
             print(f"{client}, {RATE:,} events a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms")
             for what, end in (("kill -9", Process.crash), ("a clean stop", Process.stop)):
-                second = rig.worker().hear("learning")
+                second = worker(rig).hear("learning")
                 with traffic(rig, consumer, ids) as waits:
                     time.sleep(3)
                     end(first)

@@ -20,10 +20,10 @@ from typing import Any
 
 import msgspec
 
-from kafka_rig import CLIENTS, HASTY, Broker, Process, Rig
+from kafka_rig import CLIENTS, HASTY, Broker, Forked, Rig
 from kspine import Labeler
 
-WORKERS, STREAMS, SESSION = 3, 8, 4
+WORKERS, STREAMS, SESSION = 3, 8, 3
 
 
 def produce(rig: Rig, seed: int, done: Event) -> tuple[int, int]:
@@ -64,14 +64,14 @@ def expected(rig: Rig) -> tuple[dict[int, Any], int]:
     return answers, events
 
 
-def run(folder: Path, faults: int, seed: int, clients: list[str]) -> dict[str, Any]:
+def run(broker: Broker, faults: int, seed: int, clients: list[str]) -> dict[str, Any]:
     rng, turns = random.Random(seed), cycle(clients)
     plan = [*islice(cycle(["kill", "pause", "join", "kill"]), faults), "restart"]
     rng.shuffle(plan)
     options = ["--keep-log", "--checkpoint-seconds=2", f"--session-seconds={SESSION}"]
-    with Broker(folder, HASTY) as broker, Rig(broker.address, folder, *options) as rig:
+    with Rig(broker.address, broker.folder, *options) as rig:
 
-        def worker() -> Process:
+        def worker() -> Forked:
             return rig.worker("--client", next(turns))
 
         workers, done = [worker() for _ in range(WORKERS)], Event()
@@ -82,14 +82,14 @@ def run(folder: Path, faults: int, seed: int, clients: list[str]) -> dict[str, A
             try:
                 for fault in plan:
                     # Sometimes the group has settled, and sometimes it is still restoring.
-                    time.sleep(rng.uniform(0.5, SESSION + 2))
+                    time.sleep(rng.uniform(0.5, SESSION + 1))
                     victim = rng.choice(workers)
                     assert all(one.poll() is None for one in workers), [w.said for w in workers]
                     if fault == "restart":
                         broker.restart()
                     elif fault == "pause":
                         victim.send_signal(signal.SIGSTOP)
-                        time.sleep(SESSION + rng.uniform(0, 3))
+                        time.sleep(SESSION + rng.uniform(0, 2))
                         victim.send_signal(signal.SIGCONT)
                     elif fault == "join":
                         workers.append(worker())
@@ -97,7 +97,7 @@ def run(folder: Path, faults: int, seed: int, clients: list[str]) -> dict[str, A
                         victim.crash()
                         workers.remove(victim)
                         workers += [worker()] if len(workers) < WORKERS else []
-                time.sleep(2)
+                time.sleep(1)
             finally:
                 done.set()
         points, labels = producing.result()
@@ -131,9 +131,9 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--client", choices=CLIENTS)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch), HASTY) as started:
         print(f"seed {given.seed}", flush=True)
         libraries = [given.client] if given.client else CLIENTS
-        figures = run(Path(scratch), given.faults, given.seed, libraries)
+        figures = run(started, given.faults, given.seed, libraries)
     print(json.dumps(figures, indent=2))
     raise SystemExit(any(figures["wrong"].values()))

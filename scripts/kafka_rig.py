@@ -6,14 +6,18 @@ It produces and consumes with confluent-kafka directly, as a user would, never t
 import json
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable
+from multiprocessing import set_forkserver_preload
+from multiprocessing.context import ForkServerProcess
 from pathlib import Path
 from typing import Any, Self
+from unittest.mock import patch
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -50,15 +54,19 @@ def free_ports(count: int) -> int:
             return port
 
 
-class Process(subprocess.Popen[bytes]):
-    def __init__(self, command: list[Any], log: Path, **environment: str) -> None:
-        self._log = log
-        with log.open("ab") as file:
-            super().__init__(command, stdout=file, stderr=file, env=os.environ | environment)
+class Watched:
+    """A process whose output goes to a log."""
+
+    _log: Path
 
     @property
     def said(self) -> str:
         return self._log.read_text()
+
+    @property
+    def url(self) -> str:
+        """The address that it serves, once it has said so."""
+        return re.findall(r"http://[^/]+/", self.hear("http://").said)[0]
 
     def hear(self, words: str, times: int = 1) -> Self:
         until(lambda: self.said.count(words) >= times or self.poll() is not None, repr(words))
@@ -72,6 +80,47 @@ class Process(subprocess.Popen[bytes]):
     def crash(self) -> None:
         self.kill()
         self.wait()
+
+
+class Process(Watched, subprocess.Popen[bytes]):
+    def __init__(self, command: list[Any], log: Path, **environment: str) -> None:
+        self._log = log
+        with log.open("ab") as file:
+            super().__init__(command, stdout=file, stderr=file, env=os.environ | environment)
+
+
+class Forked(Watched, ForkServerProcess):
+    """A kspine command that is spared two seconds of imports. It behaves like a `Process`."""
+
+    def __init__(self, arguments: list[Any], log: Path, **environment: str) -> None:
+        super().__init__(daemon=True)
+        self._log, self._arguments = log, list(map(str, arguments))
+        self._environment = os.environ | environment
+        log.touch()
+        set_forkserver_preload(["kafka_warm"])
+        with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+            self.start()
+
+    def run(self) -> None:
+        from kspine.cli import main
+
+        with self._log.open("ab") as file:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
+        os.environ.clear()
+        os.environ.update(self._environment)
+        sys.argv = ["kspine", *self._arguments]
+        main()
+
+    def poll(self) -> int | None:
+        return self.exitcode
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        self.join(seconds)
+        return self.exitcode
+
+    def send_signal(self, number: int) -> None:
+        os.kill(self.pid, number)
 
 
 class Broker:
@@ -107,7 +156,7 @@ class Rig:
         self.settings = {"bootstrap.servers": address, "log_level": 0, "retry.backoff.ms": 20}
         self.admin = AdminClient(self.settings)
         self.producer = Producer(self.settings | {"enable.idempotence": True})
-        self.processes: list[Process] = []
+        self.processes: list[Any] = []
         self._consumers: list[Consumer] = []
 
     def __enter__(self) -> Self:
@@ -122,14 +171,17 @@ class Rig:
     def topic(self, role: str) -> str:
         return f"{self.name}.{role}"
 
-    def start(self, command: list[Any], **environment: str) -> Process:
+    def start(self, command: list[Any], kind: type = Process, **environment: str) -> Any:
         log = self.folder / f"{self.name}-{len(self.processes)}.log"
-        self.processes.append(Process(command, log, **environment))
+        self.processes.append(kind(command, log, **environment))
         return self.processes[-1]
 
-    def worker(self, *options: str, **environment: str) -> Process:
+    def kspine(self, command: str, *options: Any, **environment: str) -> Forked:
         where = ["--bootstrap", self.address, "--name", self.name]
-        return self.start([*KSPINE, "kafka", *where, *self.options, *options], **environment)
+        return self.start([command, *where, *options], Forked, **environment)
+
+    def worker(self, *options: str, **environment: str) -> Forked:
+        return self.kspine("kafka", *self.options, *options, **environment)
 
     def create(self, role: str, partitions: int, **settings: str) -> None:
         new = NewTopic(self.topic(role), partitions, config=settings)

@@ -73,13 +73,23 @@ def library(request):
     return request.param
 
 
-@pytest.fixture
-def rig(address, library, tmp_path):
+def rigged(address, library, tmp_path):
     options = ["--client", library, "--partitions=2", f"--session-seconds={6 if NAMED else 3}"]
     with Rig(address, tmp_path, *options) as rig:
         yield rig
         for process in rig.processes:
             print(process.said)  # shown if the test failed
+
+
+@pytest.fixture
+def rig(address, library, tmp_path):
+    yield from rigged(address, library, tmp_path)
+
+
+@pytest.fixture
+def one_rig(address, tmp_path):
+    """For what does not depend on the client."""
+    yield from rigged(address, CLIENTS[0], tmp_path)
 
 
 @pytest.fixture

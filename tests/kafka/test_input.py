@@ -11,7 +11,7 @@ from confluent_kafka.admin import NewPartitions
 
 
 def status(rig):
-    return {one["stream"]: one for one in rig.read("status")}
+    return {one["stream"]: one for one in rig.read("status") if "stream" in one}
 
 
 def packed(size):
@@ -113,7 +113,8 @@ def test_labels_in_a_backlog_meet_their_points_as_they_did_live(rig, pets):
     assert rig.read("rejects") == []
 
 
-def test_the_intake_can_be_spread_over_workers(rig, pets):
+def test_the_intake_can_be_spread_over_workers(one_rig, pets):
+    rig = one_rig
     workers = [rig.worker("--spread-intake") for _ in range(2)]
     for worker in workers:
         worker.hear("taking in 2 partitions")
@@ -123,3 +124,19 @@ def test_the_intake_can_be_spread_over_workers(rig, pets):
     assert sorted((one["stream"], one["id"]) for one in answers) == [
         (stream, n) for stream in "ab" for n in range(50)
     ]
+
+
+def test_streams_past_the_limit_are_refused_and_stay_so_after_a_crash(one_rig, pets):
+    rig = one_rig
+    rig.create("points", 1)
+    rig.send("points", [pets(0, 1, stream=stream)[0] for stream in "abc"])
+    worker = rig.worker("--partitions=1", "--max-streams=2")
+    rig.read("rejects", 1)
+    worker.crash()
+    rig.send("points", [pets(1, 2, stream=stream)[0] for stream in "cba"])
+    rig.worker("--partitions=1")
+    assert [one["stream"] for one in rig.read("predictions", 4)] == list("abba")
+    rejects = rig.read("rejects", 2)
+    assert [(one["stream"], "--max-streams" in one["reason"]) for one in rejects] == [
+        ("c", True)
+    ] * 2

@@ -14,7 +14,7 @@ def test_nothing_passes_a_partition_that_has_more_to_come():
     lanes = points, labels, unread = lane(0, 1, 2, 3), lane(1, 2, 3, 9), lane(2)
     assert take(lanes, [unread]).events.tolist() == []
     assert take(lanes, [points, labels]).events.tolist() == [b"p1", b"p2", b"l2", b"p3"]
-    assert list(map(list, take(lanes, []))) == [[1, 1], [1, 2], [2, 2], [b"l3", b"l9"]]
+    assert list(map(list, take(lanes, []))) == [[7, 19], [1, 1], [1, 2], [2, 2], [b"l3", b"l9"]]
 
 
 def test_a_clock_far_ahead_neither_reorders_nor_holds_up_its_partition():

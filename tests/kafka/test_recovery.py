@@ -1,13 +1,17 @@
 """Crashes, and state that has gone missing."""
 
 import json
-from itertools import product
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import count, product
+from threading import Event
 
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import chaos
-from kafka_rig import CLIENTS, PATIENCE, until
+from kafka_rig import CLIENTS, HASTY, PATIENCE, Broker, Rig, until
 
 
 def refusal(worker):
@@ -38,12 +42,40 @@ def assert_right(answers, count):
 
 
 def test_each_point_has_one_prediction_through_kills_pauses_joins_and_a_restart(java, tmp_path):
-    figures = chaos.run(tmp_path, faults=4, seed=1, clients=CLIENTS)
-    assert not any(figures["wrong"].values()), figures
-    assert figures["labelled predictions"] > figures["points"] / 2
+    """Meanwhile `kspine send`, on either client, carries a pipe across the restart."""
+    with Broker(tmp_path, HASTY) as broker, Rig(broker.address, tmp_path) as rig:
+        pipes = [tmp_path / name for name in CLIENTS]
+        with ExitStack() as stack:
+            senders = []
+            for pipe in pipes:
+                os.mkfifo(pipe)
+                senders.append(
+                    rig.kspine("send", pipe, "--client", pipe.name, "--stream", pipe.name)
+                )
+            files = [stack.enter_context(pipe.open("w", buffering=1)) for pipe in pipes]
+            done, rows = Event(), count()
+
+            def feed():
+                while not done.wait(0.2):
+                    line = json.dumps({"id": next(rows), "features": [1]})
+                    for file in files:
+                        print(line, file=file)
+
+            feeding = stack.enter_context(ThreadPoolExecutor()).submit(feed)
+            stack.callback(done.set)
+            figures = chaos.run(broker, faults=3, seed=1, clients=CLIENTS)
+        feeding.result()
+        assert not any(figures["wrong"].values()), figures
+        assert figures["labelled predictions"] > figures["points"] / 2
+        for sender in senders:
+            assert sender.wait(PATIENCE) == 0, sender.said
+        sent, total = rig.read("points"), next(rows)
+        for stream in CLIENTS:
+            assert [one["id"] for one in sent if one["stream"] == stream] == list(range(total))
 
 
-def test_a_thousand_streams_come_back_after_a_kill_during_a_snapshot(rig, pets):
+def test_a_thousand_streams_come_back_after_a_kill_during_a_snapshot(one_rig, pets):
+    rig = one_rig
     rig.create("points", 1)
     rig.send("points", pets(0, 4, labelled=4, stream="idle"))
     worker = rig.worker("--checkpoint-seconds=1")
@@ -68,7 +100,8 @@ def test_a_thousand_streams_come_back_after_a_kill_during_a_snapshot(rig, pets):
     assert len(stored) == 2 + 1_000 + sum(head["chunks"] for head in heads)  # and no stray chunk
 
 
-def test_lost_snapshots_are_rebuilt_from_a_whole_log_and_otherwise_stop_the_worker(rig, pets):
+def test_lost_snapshots_are_rebuilt_from_a_whole_log_and_otherwise_stop_the_worker(one_rig, pets):
+    rig = one_rig
     rig.create("points", 1)
     rig.send("points", pets(0, 20, labelled=4))
     worker = rig.worker("--keep-log")
@@ -134,7 +167,8 @@ def test_logs_that_end_in_aborted_records_and_snapshots_of_many_chunks(rig, pets
     assert rig.read("rejects") == []
 
 
-def test_a_restart_that_contradicts_the_deployment_is_refused(rig):
+def test_a_restart_that_contradicts_the_deployment_is_refused(one_rig):
+    rig = one_rig
     rig.worker("--k=50").hear("serving").crash()
     said = refusal(rig.worker("--k=60", "--seed=0", "--window=9"))
     assert f"--k is 60, but {rig.name} was started with 50" in said

@@ -12,6 +12,7 @@ from kspine.errors import InputError
 from kspine.kafka.options import Library
 
 MAX_CONFIG = 2**20
+_PATHS = "properties", "token_file"  # in a file, they are relative to it
 
 
 def setting(name: str, help: str, *flags: str, **more: Any) -> Any:
@@ -20,7 +21,7 @@ def setting(name: str, help: str, *flags: str, **more: Any) -> Any:
 
 
 def _configure(context: typer.Context, file: Path | None) -> None:
-    """Make a file's values the defaults. One file serves all three commands."""
+    """Make a file's values the defaults. One file serves all the Kafka commands."""
     if file is None:
         return
     import tomllib
@@ -44,11 +45,16 @@ def _configure(context: typer.Context, file: Path | None) -> None:
                 raise InputError(f"{file}: {key!r:.60} is not one of {', '.join(known)}")
             if name == "bootstrap" and isinstance(value, list):
                 value = ",".join(map(str, value))
+            if name == "allow_host":
+                context.default_map[name] = (
+                    list(map(str, value)) if isinstance(value, list) else [str(value)]
+                )
+                continue
             if not isinstance(value, str | int | float):
                 raise InputError(f"{file}: {key} takes one value")
             # As text, so that 1.5 is checked like a flag's value, and not cut down to 1.
             text = str(value)
-            context.default_map[name] = str(file.parent / text) if name == "properties" else text
+            context.default_map[name] = str(file.parent / text) if name in _PATHS else text
 
 
 def topic(role: str) -> Any:

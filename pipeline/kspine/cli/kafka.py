@@ -1,16 +1,23 @@
 """`kspine kafka`."""
 
+import logging
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
 from kspine.cli import connection
 from kspine.cli.connection import setting
+from kspine.cli.groups import grouped
+from kspine.cli.listening import ListenOptions
 from kspine.cli.terminal import deferred_signals, refusals
-from kspine.kafka.options import DEFAULT_PARTITIONS, Options
+from kspine.kafka.options import DEFAULT_PARTITIONS, MOST_STREAMS, Options
+from kspine.server.listener import LOOPBACK
 
 _DEFAULT = Options()
 _FIXED = "Fixed at the first start."
 
 
+@grouped
 def kafka(
     name: connection.Name,
     bootstrap: connection.Bootstrap = None,
@@ -33,6 +40,31 @@ def kafka(
     spread_intake: Annotated[
         bool | None,
         setting("spread_intake", f"If both input topics are partitioned by stream. {_FIXED}"),
+    ] = None,
+    max_streams: Annotated[
+        int | None,
+        setting(
+            "max_streams", f"On each partition; {MOST_STREAMS}. {_FIXED}", min=1, max=MOST_STREAMS
+        ),
+    ] = None,
+    metrics_port: Annotated[
+        int | None,
+        setting(
+            "metrics_port", "Serve /metrics for Prometheus; 0 takes a free one.", min=0, max=65_535
+        ),
+    ] = None,
+    metrics_host: Annotated[
+        str, setting("metrics_host", "Any but loopback needs a token.", metavar="ADDRESS")
+    ] = LOOPBACK,
+    token_file: Annotated[
+        Path | None,
+        setting("token_file", "Holds the token for /metrics. Or set KSPINE_TOKEN.", metavar="FILE"),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        setting(
+            "allow_host", "A name that /metrics is reached by. Can be repeated.", metavar="NAME"
+        ),
     ] = None,
     session_seconds: Annotated[
         int, setting("session_seconds", "Until a silent worker is replaced.", min=1, max=300)
@@ -75,6 +107,7 @@ def kafka(
     options = Options(
         partitions=partitions,
         spread_intake=spread_intake,
+        max_streams=max_streams,
         model={key: value for key, value in model.items() if value is not None},
         session_seconds=session_seconds,
         checkpoint_seconds=checkpoint_seconds,
@@ -82,8 +115,9 @@ def kafka(
         skip_lost_input=skip_lost_input,
     )
     connection.log_to_terminal()
-    with refusals(), deferred_signals() as signals:
+    with refusals(), deferred_signals() as signals, ExitStack() as stack:
         from kspine.kafka.cluster import Cluster
+        from kspine.kafka.reporter import Reporter
         from kspine.kafka.topics import Topics
         from kspine.kafka.worker import work
 
@@ -94,4 +128,16 @@ def kafka(
             predictions=predictions_topic,
             rejects=rejects_topic,
         )
-        work(Cluster.given(bootstrap, properties, client), topics, options, lambda: bool(signals))
+        cluster, reporter = Cluster.given(bootstrap, properties, client), Reporter()
+        if metrics_port is not None:
+            from kspine.server.app import build, serving
+            from kspine.stream.telemetry import Telemetry, registry
+
+            listen = ListenOptions(metrics_host, metrics_port, token_file, allow_host)
+            listener = stack.enter_context(listen.listener())
+            metrics = registry(Telemetry(reporter.monitor, reporter.streams, reporter.lock))
+            url = stack.enter_context(
+                serving(build(listener, metrics=metrics), listener, quiet=True)
+            )
+            logging.getLogger(__name__).info("metrics at %smetrics", url)
+        work(cluster, topics, options, reporter, lambda: bool(signals))

@@ -1,25 +1,26 @@
 """`kspine send`."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from kspine.cli import connection
 from kspine.cli.groups import FileOptions, grouped
+from kspine.cli.run import REJECTS_SHOWN
 from kspine.cli.terminal import BAD_INPUT, console, deferred_signals, printable, refusals
 from kspine.errors import InputError
 from kspine.files.options import Options
 
 if TYPE_CHECKING:
-    from kspine.files.reader import Batch
+    from kspine.files.reader import Batch, Source
     from kspine.files.table import Encoder
-
-REJECTS_SHOWN = 100
 
 
 @grouped
@@ -57,7 +58,8 @@ def send(
 
     def steps(sender: Sender) -> Iterator[None]:
         nonlocal rejected
-        for only_labels, events in _events(file, labels, options):
+        number = partial(sender.number, stream or DEFAULT_STREAM)
+        for only_labels, events in _events(file, labels, options, number):
             for event in events:
                 if isinstance(event, Reject):
                     if (rejected := rejected + 1) <= REJECTS_SHOWN:
@@ -79,10 +81,10 @@ def send(
         topics = Topics.named(name, points=points_topic, labels=labels_topic)
         with (
             Cluster.given(bootstrap, properties, client).reached() as connected,
-            closing(Sender(connected, topics, rate)) as sender,
             deferred_signals() as signals,
+            closing(Sender(connected, topics, rate, lambda: signals)) as sender,
         ):
-            if topics.control not in connected.topics():
+            if topics.log not in connected.topics():
                 screen.print(f"no worker has served {name} yet; the events will wait for one")
             try:
                 for _ in steps(sender):
@@ -97,11 +99,12 @@ def send(
 
 
 def _events(
-    file: Path | None, labels: list[Path], options: Options
+    file: Path | None, labels: list[Path], options: Options, number: Callable[[str | None], int]
 ) -> Iterator[tuple[bool, "Batch"]]:
     """Runs of events, and whether each is for the topic of labels.
 
-    A label travels with its row where it has one, so that no file is too long for it.
+    A label travels with its row where it has one, so that no file is too long for it. `number`
+    gives the first row's number, for the digest of a file that has no ids.
     """
     from kspine.cli.summary import show
     from kspine.files.labels import GivenLabels, labels_file
@@ -116,15 +119,24 @@ def _events(
         with read(file, options) as source:
             files = [labels_file(one, options, source.numbered) for one in labels]
             given, table = GivenLabels.of(files), source.table
+            first = number(None if is_pipe(file) else _digest(file)) if source.numbered else 0
+            if first and given.take(
+                lambda one: str(one.ids[0]).isdecimal() and int(one.ids[0]) < first
+            ):
+                raise InputError(
+                    f"this stream has had other files, so the rows of {source.name} are numbered "
+                    f"from {first}, but --labels has lower ids. Give --id or another --stream; "
+                    "to label earlier rows, send --labels with no FILE"
+                )
             if table:
-                row_numbers = RowNumbers(table, files, 0)
-                row_numbers.check(table.sample, range(SAMPLE_ROWS))
+                row_numbers = RowNumbers(table, files, first)
+                row_numbers.check(table.sample, range(first, first + SAMPLE_ROWS))
                 check_leaks(table, files)
-                show(_described(table))
+                show(_described(table, first))
             if given and not is_pipe(file):  # of rows with one id, the label is for the last
                 with read(file, options) as again:
-                    yield True, list(given.count(again.events()))
-            for batch in source.batches:
+                    yield True, list(given.count(_renumbered(again, first).events()))
+            for batch in _renumbered(source, first).batches:
                 events: Batch = []
                 for item in batch:
                     if table and isinstance(item, Event) and isinstance(item.ids, range):
@@ -143,11 +155,25 @@ def _events(
     yield True, list(given.take(lambda _: True))
 
 
-def _described(table: "Encoder") -> Iterator[tuple[str, str]]:
+def _digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _renumbered(source: "Source", first: int) -> "Source":
+    def moved(item: Any) -> Any:
+        if isinstance(ids := getattr(item, "ids", None), range):
+            return replace(item, ids=range(first + ids.start, first + ids.stop))
+        return item
+
+    return replace(source, batches=(list(map(moved, batch)) for batch in source.batches))
+
+
+def _described(table: "Encoder", first: int) -> Iterator[tuple[str, str]]:
     """What is being sent. The stream cannot tell a wrong column from a new feature."""
     from kspine.cli.summary import columns
 
     yield from columns(table)
     yield "Label", repr(table.label) if table.label else "no column; --label names one"
-    numbers = "row numbers from 0, which another file would reuse; --id names a column"
+    numbers = f"row numbers from {first}; --id names a column"
     yield "Id", repr(table.id) if table.id else numbers

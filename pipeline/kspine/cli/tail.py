@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from kspine.cli import connection
+from kspine.cli.groups import grouped
 from kspine.cli.terminal import console, deferred_signals, refusals
 from kspine.errors import InputError
 
@@ -25,6 +26,7 @@ class Shown(StrEnum):
     STATUS = "status"
 
 
+@grouped
 def tail(
     name: connection.Name,
     what: Annotated[Shown, Argument(help="The topic to print.")] = Shown.PREDICTIONS,
@@ -67,6 +69,7 @@ def _records(
     client: "Client", topic: str, from_start: bool, follow: bool, signals: list[int]
 ) -> Generator[tuple[bytes | None, bytes], None, None]:
     from kspine.kafka.client import Interrupted, Partition
+    from kspine.kafka.records import PULSE
     from kspine.kafka.topics import ensure
 
     size = client.topics().get(topic)
@@ -89,7 +92,9 @@ def _records(
             follow or any(reader.positions[one] < span.stop for one, span in extents.items())
         ):
             for some in reader.poll(10_000, 0.05).values():
-                yield from ((k, v) for k, v in zip(some.keys, some.values, strict=True) if v)
+                for key, value in zip(some.keys, some.values, strict=True):
+                    if value and not (key and key.startswith(PULSE)):
+                        yield key, value
             sys.stdout.buffer.flush()
 
 

@@ -83,6 +83,9 @@ class Reader(Protocol):
     def caught_up(self, partition: Partition) -> bool:
         """Whether the broker had no more when it last answered."""
 
+    def unread(self, partition: Partition) -> int:
+        """How many offsets the broker had beyond the position, when it last answered."""
+
     def pause(self, partitions: Collection[Partition]) -> None: ...
 
     def resume(self, partitions: Collection[Partition]) -> None: ...

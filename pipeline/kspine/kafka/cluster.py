@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Event, Thread
 
 from kspine.errors import InputError
 from kspine.kafka.client import Client, Fatal, Interrupted, Partition
@@ -16,6 +17,7 @@ from kspine.kafka.options import Library
 
 ENVIRONMENT = "KSPINE_KAFKA_"
 MAX_FILE = 2**20
+RETRY_SECONDS = 1
 
 # Only these are taken, so that a shared file cannot switch off what exactly-once rests on.
 _TAKEN = ("security.", "sasl.", "ssl.", "enable.ssl.", "client.id", "bootstrap.servers")
@@ -78,6 +80,40 @@ class Cluster:
             if value and re.search(r"password|secret|\.pem|\.config|private", name):
                 text = text.replace(value, "***")
         return text
+
+
+Job = Callable[[Client, Event], None]
+
+
+class Reconnecting(Thread):
+    """A job that starts again on a new connection, with nothing kept, until it is stopped."""
+
+    def __init__(self, cluster: Cluster, name: str, job: Job) -> None:
+        super().__init__(name=name, daemon=True)  # a client may wait for a broker for ever
+        self._cluster, self._job = cluster, job
+        self.stop = Event()
+        self.finished = False
+        self.error: Exception | None = None
+
+    def run(self) -> None:
+        while not (self.finished or self.error or self.stop.is_set()):
+            try:
+                with closing(self._cluster.connect()) as client:
+                    self._job(client, self.stop)
+                self.finished = True
+            except Interrupted as error:
+                cause = self._cluster.hidden(error)
+                log.warning("the %s was interrupted (%s); trying again", self.name, cause)
+                self.stop.wait(RETRY_SECONDS)
+            except Exception as error:
+                self.error = error
+
+    def check(self) -> None:
+        """Raise whatever has ended the job."""
+        if isinstance(self.error, Fatal):
+            raise Fatal(self._cluster.hidden(self.error)) from None
+        if self.error:
+            raise self.error
 
 
 def read_properties(file: Path) -> dict[str, str]:

@@ -237,10 +237,13 @@ class Reader:
                 self._ended.add(partition)
 
     def caught_up(self, partition: Partition) -> bool:
-        if partition in self._ended:
-            return True
-        _, end = self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)
-        return 0 <= end <= self.positions[partition]
+        return partition in self._ended or 0 <= self._end(partition) <= self.positions[partition]
+
+    def unread(self, partition: Partition) -> int:
+        return max(self._end(partition) - self.positions[partition], 0)
+
+    def _end(self, partition: Partition) -> int:
+        return self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)[1]
 
     @_translated()
     def pause(self, partitions: Collection[Partition]) -> None:
@@ -311,5 +314,6 @@ class Writer:
                 continue
 
     def close(self) -> None:
-        self._producer.purge(blocking=False)
-        del self._producer
+        if hasattr(self, "_producer"):
+            self._producer.purge(blocking=False)
+            del self._producer

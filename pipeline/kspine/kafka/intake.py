@@ -9,7 +9,7 @@ import numpy as np
 
 from kspine.kafka import merge, records
 from kspine.kafka.client import Fatal, Output, Partition
-from kspine.kafka.records import MAX_EVENT, Entry
+from kspine.kafka.records import MAX_EVENT, TOO_LARGE, Entry
 from kspine.kafka.stage import GATHER_SECONDS, Stage
 from kspine.kafka.topics import home
 from kspine.stream.events import Reject
@@ -20,7 +20,6 @@ POLL_BYTES = 2**23  # what a poll aims for, when events are large
 HELD_BYTES = 2**26  # of all the records that wait for a slower partition
 PATIENCE_SECONDS = 10  # for a partition that has more but yields nothing: its leader may be down
 WRAPPING = 24  # bytes that an entry adds to each event, at most
-TOO_LARGE = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +101,11 @@ class Intake(Stage):
             if offset != self.marks[partition]:
                 offsets[partition] = offset
         if offsets:
-            self.commit(self._outputs(merged), offsets)
+            groups = list(_by_stream(merged))
+            self.commit(self._outputs(groups), offsets)
+            self.reporter.record(
+                (why, None) for why, own in groups if isinstance(why, Reject) for _ in own.offsets
+            )
 
     def _throttle(self) -> None:
         """Pause the partitions that have run ahead, until most of what they hold has gone."""
@@ -116,16 +119,16 @@ class Intake(Stage):
             self.reader.resume(self._paused - ahead)
             self._paused = ahead
 
-    def _outputs(self, merged: merge.Merged) -> Iterator[Output]:
+    def _outputs(self, groups: list[tuple[str | Reject, merge.Merged]]) -> Iterator[Output]:
         topics, count = self.topics, self.deployment.settings.partitions
         inputs = (topics.points, topics.labels)
-        for stream, own in _by_stream(merged):
+        for stream, own in groups:
             if isinstance(stream, Reject):
                 rejects = [
                     records.reject(
                         Partition(inputs[source % 2], source // 2), at, None, stream.reason, event
                     )
-                    for source, at, _, event in zip(*(one.tolist() for one in own), strict=True)
+                    for _, source, at, _, event in zip(*(one.tolist() for one in own), strict=True)
                 ]
                 yield Output(Partition(topics.rejects, 0), None, rejects)
                 continue
@@ -133,6 +136,7 @@ class Intake(Stage):
                 Entry(
                     stream=stream,
                     topics=inputs,
+                    time=int(some.turns[0]) // 2,
                     sources=some.sources.tolist(),
                     offsets=some.offsets.tolist(),
                     events=some.events.tolist(),

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 import msgspec
@@ -19,7 +19,7 @@ STEP_SECONDS, CHORE_SECONDS = 0.1, 0.02
 # Of snapshots in one transaction: little while predictions are prompt, and else a lot.
 TRICKLE_BYTES, FLOOD_BYTES = 2**19, 2**24
 REPLAY_SECONDS = 8  # the most work, over all its partitions, that a worker leaves to its heirs
-STATUS_SECONDS = 1.0
+LAST_STATUSES = 50  # in each transaction of a stop
 DRAIN_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -33,8 +33,10 @@ class Learner(Stage):
 
     def run(self) -> None:
         self._shards: dict[Partition, Shard] = {}
-        self._report_at = 0.0
-        super().run()
+        try:
+            super().run()
+        finally:
+            self.reporter.watch({})
 
     def begin(self, assigned: list[Partition]) -> None:
         marks = self.committed(assigned)
@@ -49,11 +51,13 @@ class Learner(Stage):
             and extents[shard.store].stop == shard.store_end
         }
         self.marks = marks
+        self.reporter.watch(dict(self._shards))
         if new := [partition for partition in assigned if partition not in marks]:
             self.commit([], dict.fromkeys(new, 0))  # spares later owners the search for a copy
         for partition in assigned:
             if partition not in self._shards:
                 self._shards[partition] = self._restored(partition)
+        self.reporter.watch(dict(self._shards))
         self._pending: deque[tuple[Shard, int, bytes]] = deque()
         self.reader.assign({where: shard.position for where, shard in self._shards.items()})
         numbers = ", ".join(str(partition.partition) for partition in assigned) or "none"
@@ -64,8 +68,7 @@ class Learner(Stage):
         if not self._shards:
             self.stop.wait(0.1)
             return
-        work = self._learn()
-        self._report(work)
+        work = self._learn(self.reporter.due())
         now, shards = time.monotonic(), self._shards.values()
         costliest = max(shards, key=lambda shard: shard.work)
         costly = sum(shard.work for shard in shards) > REPLAY_SECONDS
@@ -84,11 +87,9 @@ class Learner(Stage):
             time.monotonic() < deadline
             and (self._pending or any(self.reader.positions[p] < ends[p].stop for p in ends))
         ):
-            self._commit(self._learn())
+            self._commit(self._learn({}))
         while any(shard.unreported or not shard.saved for shard in shards):
-            work: dict[Shard, list[Output]] = {}
-            self._report_at = 0
-            self._report(work)
+            work = {one: self.reporter.rest(one, LAST_STATUSES) for one in shards if one.unreported}
             for shard in shards:
                 self._start_saving(shard)
             self._save(work)
@@ -111,23 +112,25 @@ class Learner(Stage):
             log.info("replaying %s, offsets %d to %d", partition, shard.position, last)
         return shard
 
-    def _learn(self) -> dict[Shard, list[Output]]:
-        """Work through the log for a moment. Each shard that has moved on is in the result."""
-        pending, work = self._pending, dict[Shard, list[Output]]()
-        started = time.monotonic()
+    def _learn(self, work: dict[Shard, list[Output]]) -> dict[Shard, list[Output]]:
+        """Work through the log for a moment. Each shard that has moved on is added to `work`."""
+        pending, started = self._pending, time.monotonic()
         full = not pending and self._fetch(GATHER_SECONDS)
         while pending and time.monotonic() - started < GATHER_SECONDS + STEP_SECONDS:
             shard, offset, value = pending.popleft()
             entry = opened(value, Entry, f"{shard.partition}, offset {offset}", msgspec.msgpack)
-            outputs = shard.apply(offset, entry)
+            with self.reporter.lock:
+                outputs = shard.apply(offset, entry)
             if offset >= shard.answered:
                 work.setdefault(shard, []).extend(outputs)
             if full and not pending:  # many small streams: one poll is too little for a commit
                 full = self._fetch(0.005)
-        if not pending:
-            for partition, shard in self._shards.items():
-                if shard.replaying:  # the last offsets before `answered` may hold no record
-                    shard.position = min(self.reader.positions[partition], shard.answered)
+        waiting = Counter(shard for shard, _, _ in pending)
+        for partition, shard in self._shards.items():
+            if shard.replaying and not pending:  # the last offsets may hold no record
+                shard.position = min(self.reader.positions[partition], shard.answered)
+            behind = self.reader.positions[partition] - shard.position if waiting[shard] else 0
+            shard.lag = round((behind + self.reader.unread(partition)) * shard.density)
         return work
 
     def _fetch(self, seconds: float) -> bool:
@@ -136,17 +139,6 @@ class Learner(Stage):
             for offset, value in zip(some.offsets, some.values, strict=True):
                 self._pending.append((self._shards[partition], offset, value or b""))
         return len(self._pending) > MOST_ENTRIES // 2
-
-    def _report(self, work: dict[Shard, list[Output]]) -> None:
-        now = time.monotonic()
-        if now < self._report_at:
-            return
-        waiting = [one for one in self._shards.values() if one.unreported and not one.replaying]
-        while waiting and time.monotonic() - now < CHORE_SECONDS:
-            for shard in waiting:
-                work.setdefault(shard, []).append(shard.report())
-            waiting = [shard for shard in waiting if shard.unreported]
-        self._report_at = time.monotonic() + STATUS_SECONDS / (5 if waiting else 1)
 
     def _start_saving(self, shard: Shard) -> None:
         if not (shard.saved or shard.saving or shard.replaying):
@@ -168,6 +160,8 @@ class Learner(Stage):
             self.commit(outputs, {shard.partition: shard.position for shard in work})
         for shard, some in work.items():
             shard.answered = shard.position
+            self.reporter.record(shard.uncounted)
+            shard.uncounted = []
             if stored := sum(output.to == shard.store for output in some):
                 shard.store_end += stored + 1  # the transaction's marker takes an offset too
             # Only now is the log before a checkpoint of no more use.

@@ -15,6 +15,7 @@ _NONE: Column = np.zeros(0, np.int64)
 class Merged(NamedTuple):
     """Events in order, a column for each field. NumPy can pick rows of them all at once."""
 
+    turns: Column  # twice the timestamp, or once more for a label
     sources: Column
     offsets: Column
     sizes: Column
@@ -62,12 +63,10 @@ def take(lanes: Collection[Lane], behind: Iterable[Lane]) -> Merged:
             lane.sizes = lane.sizes[count:]
             del lane.events[:count]
     objects = np.fromiter(events, object, len(events))
-    merged = Merged(
-        np.concatenate(sources), np.concatenate(offsets), np.concatenate(sizes), objects
-    )
+    merged = Merged(*map(np.concatenate, (turns, sources, offsets, sizes)), objects)  # type: ignore[call-arg]
     if len(turns) <= 2:  # one lane is in order already
         return merged
-    return merged.rows(np.argsort(np.concatenate(turns), kind="stable"))
+    return merged.rows(np.argsort(merged.turns, kind="stable"))
 
 
 def _column(numbers: list[int]) -> Column:

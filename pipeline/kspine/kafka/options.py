@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 DEFAULT_PARTITIONS = 8
+MOST_STREAMS = 4_096  # of a partition, as of any loop
 
 
 class Library(StrEnum):
@@ -18,6 +19,7 @@ class Options:
 
     partitions: int | None = None
     spread_intake: bool | None = None
+    max_streams: int | None = None
     model: Mapping[str, object] = field(default_factory=dict)  # only what the user has set
     session_seconds: int = 8  # also the longest that a transaction may stay open
     checkpoint_seconds: int = 60

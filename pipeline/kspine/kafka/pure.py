@@ -223,6 +223,10 @@ class Reader:
         end = self._consumer.highwater(TopicPartition(*partition))
         return end is not None and end <= self.positions[partition]
 
+    def unread(self, partition: Partition) -> int:
+        end: int = self._consumer.highwater(TopicPartition(*partition)) or 0
+        return max(end - self.positions[partition], 0)
+
     def pause(self, partitions: Collection[Partition]) -> None:
         self._consumer.pause(*_theirs(partitions))
 
@@ -272,5 +276,6 @@ class Writer:
         producer.commit_transaction()
 
     def close(self) -> None:
-        with suppress(errors.KafkaTimeoutError):
-            self._producer.close(timeout=1)
+        # What is left was never committed, and a flush that fails would leave the producer open.
+        self._producer.flush = lambda _timeout: None
+        self._producer.close(timeout=1)

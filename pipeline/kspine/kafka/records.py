@@ -1,22 +1,21 @@
 """What kspine writes to its topics. docs/kafka.md describes each format, and all are versioned."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from kspine.kafka.client import Fatal, Partition
-from kspine.stream.events import Predictions, encode
-
-if TYPE_CHECKING:
-    from kspine import Labeler
+from kspine.stream.events import Predictions, Reject, encode
+from kspine.stream.status import Status
 
 VERSION = 1
 # An event, or anything else of this size, fits a broker's default limit with its wrapping.
 MAX_EVENT = 1_000_000
 MAX_QUOTED, MAX_REASON = 600_000, 20_000  # in a reject, where base64 and escapes make both grow
+TOO_LARGE = Reject("", f"an event has at most {MAX_EVENT:,} bytes; send smaller batches")
+PULSE = b"\xffpulse/"  # begins a key that is not UTF-8, and so is no stream's
 
 Kind = TypeVar("Kind")
 
@@ -27,6 +26,7 @@ class Entry(msgspec.Struct, kw_only=True):
     version: int = VERSION
     stream: str
     topics: tuple[str, str]  # of points and of labels
+    time: int = 0  # the first event's timestamp, in milliseconds
     sources: list[int]  # twice the event's partition, plus 1 if it is from the topic of labels
     offsets: list[int]
     events: list[bytes]
@@ -40,6 +40,32 @@ class Entry(msgspec.Struct, kw_only=True):
     def origin(self, index: int) -> tuple[Partition, int]:
         partition, role = divmod(self.sources[index], 2)
         return Partition(self.topics[role], partition), self.offsets[index]
+
+
+class Report(Status, kw_only=True):
+    """A stream's status, and how far into its partition of the log that reaches."""
+
+    version: int = VERSION
+    partition: int
+    offset: int
+
+
+class Pulse(msgspec.Struct, kw_only=True):
+    """A sign that a partition of the log has a worker, however idle its streams are."""
+
+    version: int = VERSION
+    partition: int
+    time: float
+    lag: int
+
+
+class Refusal(msgspec.Struct):
+    """What a dashboard reads of a reject."""
+
+    topic: str
+    partition: int
+    offset: int
+    reason: str
 
 
 class _Versioned(msgspec.Struct):
@@ -91,23 +117,3 @@ def reject(source: Partition, offset: int, stream: str | None, reason: str, even
             "event": event[:MAX_QUOTED],
         }
     )
-
-
-def status(stream: str, model: "Labeler", partition: int, offset: int) -> bytes:
-    metrics = model.metrics.report()
-    record = {
-        "version": VERSION,
-        "stream": stream,
-        "time": round(time.time(), 3),
-        "partition": partition,
-        "offset": offset,
-        "features": model.width,
-        "counts": model.counts,
-        "classes": model.classes,
-        "metrics": metrics,
-    }
-    if len(data := msgspec.json.encode(record)) <= MAX_EVENT:
-        return data
-    for figures in (metrics, metrics["rolling"], metrics["asked"]):
-        figures["confusion"] = None
-    return msgspec.json.encode(record | {"classes": None})

@@ -1,32 +1,77 @@
-"""Write events to a deployment's input topics, at a steady rate."""
+"""Write events to a deployment's input topics: once each, at a steady rate, through any outage."""
 
+import logging
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import msgspec
+import xxhash
 
 from kspine.errors import InputError
-from kspine.kafka.client import REQUEST_SECONDS, Client, Output
+from kspine.kafka.client import REQUEST_SECONDS, Client, Fatal, Interrupted, Output
+from kspine.kafka.cluster import RETRY_SECONDS, latest
 from kspine.kafka.options import DEFAULT_PARTITIONS
-from kspine.kafka.records import MAX_EVENT
-from kspine.kafka.topics import Topics, ensure, home
-from kspine.stream.events import Event, matrix, spell
+from kspine.kafka.records import MAX_EVENT, VERSION, opened
+from kspine.kafka.topics import CONTROL, Topics, ensure, home
+from kspine.stream.events import Event, Points, matrix, spell
 
 COMMIT_SECONDS, COMMIT_ROWS, COMMIT_VALUES = 0.05, 10_000, 2**18
 
+log = logging.getLogger(__name__)
+
+
+class Receipt(msgspec.Struct, frozen=True, kw_only=True):
+    """Part of each transaction, so that a sender that lost the broker can tell if it committed."""
+
+    version: int = VERSION
+    token: str = ""  # never repeated
+    file: str | None = None  # a digest of the latest file whose rows were numbered
+    first: int = 0  # the number of its first row
+    end: int = 0  # past the highest number that has been used
+
 
 class Sender:
-    """Events are keyed by stream, so that each stream keeps its order."""
+    """Events are keyed by stream, so that each stream keeps its order.
 
-    def __init__(self, client: Client, topics: Topics, rate: float | None) -> None:
+    It waits for a broker that is away, until `stopped`.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        topics: Topics,
+        rate: float | None,
+        stopped: Callable[[], object] = bool,
+    ) -> None:
+        self._client, self._topics, self._stopped = client, topics, stopped
         existing = client.topics()
         count = existing.get(topics.points) or existing.get(topics.labels) or DEFAULT_PARTITIONS
-        self._sizes = ensure(client, dict.fromkeys((topics.points, topics.labels), (count, {})))
-        self._writer = client.writer(f"{topics.name}.send.{uuid.uuid4().hex}", 2 * REQUEST_SECONDS)
+        inputs = dict.fromkeys((topics.points, topics.labels), (count, dict[str, str]()))
+        self._sizes = ensure(client, inputs | {topics.control: CONTROL})
+        self._name, self._numbering, self._receipt = uuid.uuid4().hex, False, Receipt()
+        self._connect()
         self._rate, self._due = rate, time.monotonic()
         self._most = max(1, int(min((rate or 1e9) * COMMIT_SECONDS, COMMIT_ROWS)))
         self._outputs: list[Output] = []
         self._rows = self._values = 0  # in the outputs
+        self._next = self._receipt  # to go with them
         self.sent = 0  # rows that are committed
+
+    def number(self, stream: str, file: str | None) -> int:
+        """The number for the first row of a file with no ids. Call it before anything is sent.
+
+        Numbers go on from a stream's earlier files, unless the latest is being sent again. The
+        writer takes the stream's name, so that only one sender at a time can use them up.
+        """
+        self._writer.close()
+        self._name, self._numbering = xxhash.xxh3_128_hexdigest(stream.encode()), True
+        self._connect()
+        self._receipt = last = self._stored()
+        first = last.first if file and file == last.file else last.end
+        self._next = Receipt(file=file, first=first, end=last.end)
+        return first
 
     def send(self, topic: str, event: Event, batch: int | None) -> Iterator[None]:
         """Send rows singly, or in batch events of up to `batch`. Pauses after each commit."""
@@ -39,6 +84,9 @@ class Sender:
             self._outputs.append(Output(to, key, _messages(part, batch is not None)))
             self._rows += len(part.ids)
             self._values += len(part.ids) * width
+            if self._numbering and isinstance(part, Points):
+                end = max(self._next.end, int(part.ids[-1]) + 1)
+                self._next = msgspec.structs.replace(self._next, end=end)
             if self._rows >= self._most or self._values >= COMMIT_VALUES:
                 self.flush()
                 yield
@@ -49,12 +97,54 @@ class Sender:
         if self._rate:  # a pause in the input earns no more than a moment's burst
             time.sleep(max(0, self._due - time.monotonic()))
             self._due = max(self._due, time.monotonic() - 0.5) + self._rows / self._rate
-        self._writer.commit(self._outputs)
+        receipt = msgspec.structs.replace(self._next, token=uuid.uuid4().hex)
+        while self._receipt != receipt:
+            try:
+                self._writer.commit([*self._outputs, self._noted(msgspec.json.encode(receipt))])
+                self._receipt = receipt
+            except Interrupted:
+                self._recover(receipt)
         self.sent += self._rows
         self._outputs, self._rows, self._values = [], 0, 0
 
     def close(self) -> None:
+        if self.sent and not (self._numbering or self._outputs):  # no later sender needs it
+            with suppress(Interrupted):
+                self._writer.commit([self._noted(None)])
         self._writer.close()
+
+    def _connect(self) -> None:
+        name = f"{self._topics.name}.send.{self._name}"
+        self._writer = self._client.writer(name, REQUEST_SECONDS)
+
+    def _recover(self, doubtful: Receipt) -> None:
+        """A new writer settles the old one's transaction. The receipt then says which way."""
+        log.warning("lost touch with Kafka after %s rows; trying again", f"{self.sent:,}")
+        self._writer.close()
+        while not self._stopped():
+            try:
+                self._connect()
+                found = self._stored()
+            except Interrupted:
+                self._writer.close()
+                time.sleep(RETRY_SECONDS)
+                continue
+            if found not in (self._receipt, doubtful):
+                raise Fatal(
+                    "another `kspine send` is numbering rows for this stream; to send several "
+                    "files at once, give each an --id or a --stream"
+                )
+            self._receipt = found
+            return
+        raise Fatal(f"stopped while Kafka was away; the next {self._rows:,} rows may have arrived")
+
+    def _stored(self) -> Receipt:
+        where = self._topics.offsets
+        data = latest(self._client, where).get(self._noted(None).key or b"")
+        return opened(data, Receipt, str(where)) if data else Receipt()
+
+    def _noted(self, receipt: bytes | None) -> Output:
+        return Output(self._topics.offsets, f"send/{self._name}".encode(), [receipt])
 
 
 def _messages(event: Event, batch: bool) -> list[bytes]:

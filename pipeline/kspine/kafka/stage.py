@@ -8,6 +8,7 @@ from threading import Event
 
 from kspine.kafka.client import REJOIN_SESSIONS, Client, Interrupted, Output, Partition, Term
 from kspine.kafka.cluster import latest, reminder
+from kspine.kafka.reporter import Reporter
 from kspine.kafka.topics import Deployment
 
 GATHER_SECONDS = 0.02  # what each stage adds to latency, so that its transactions are not tiny
@@ -23,8 +24,11 @@ class Stage(ABC):
 
     role: str
 
-    def __init__(self, client: Client, deployment: Deployment, worker: str, stop: Event) -> None:
+    def __init__(
+        self, client: Client, deployment: Deployment, reporter: Reporter, worker: str, stop: Event
+    ) -> None:
         self.client, self.deployment, self.stop = client, deployment, stop
+        self.reporter = reporter
         self.topics, self.options = deployment.topics, deployment.options
         self.group = f"{self.topics.name}.{self.role}"
         self.marks: dict[Partition, int] = {}  # as last read or committed

@@ -24,7 +24,7 @@ from kspine.kafka.client import (
     Partition,
 )
 from kspine.kafka.cluster import latest
-from kspine.kafka.options import DEFAULT_PARTITIONS, Options
+from kspine.kafka.options import DEFAULT_PARTITIONS, MOST_STREAMS, Options
 from kspine.kafka.records import VERSION, opened
 from kspine.model.options import Options as ModelOptions
 
@@ -35,6 +35,7 @@ _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-
 _COMPACTED = {"cleanup.policy": "compact"}
 _LOG = _ROOMY | _SHORT | _KEPT
 _TABLE = _ROOMY | _SHORT | _COMPACTED | {"min.cleanable.dirty.ratio": "0.2"}
+CONTROL = 2, _TABLE  # its partitions and its settings
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     version: int = VERSION
     partitions: int
     spread_intake: bool
+    max_streams: int = MOST_STREAMS
     model: dict[str, Any]
     topics: Topics
 
@@ -136,7 +138,7 @@ def ensure(client: Client, wanted: Mapping[str, tuple[int, dict[str, str]]]) -> 
 def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
     """Join the deployment with these topics or begin it, unless the options contradict it."""
     model = msgspec.to_builtins(_model(options.model))
-    if ensure(client, {topics.control: (2, _TABLE)})[topics.control] < 2:
+    if ensure(client, {topics.control: CONTROL})[topics.control] < 2:
         raise Fatal(f"{topics.control} needs 2 partitions")
     settings = _stored(client, topics)
     if settings:
@@ -159,7 +161,11 @@ def prepare(client: Client, topics: Topics, options: Options) -> Deployment:
     if settings is None:
         spread = bool(options.spread_intake)
         settings = Settings(
-            partitions=sizes[topics.log], spread_intake=spread, model=model, topics=topics
+            partitions=sizes[topics.log],
+            spread_intake=spread,
+            max_streams=options.max_streams or MOST_STREAMS,
+            model=model,
+            topics=topics,
         )
         Deployment(topics, options, settings, sizes).check(sizes)
         key = f"settings/{uuid.uuid4().hex}"  # of workers that start together, the first wins
@@ -193,7 +199,9 @@ def _model(given: Mapping[str, Any]) -> ModelOptions:
 
 def _agree(topics: Topics, options: Options, settings: Settings) -> None:
     stored = msgspec.to_builtins(_model(settings.model)) | msgspec.to_builtins(settings)
-    given = {"partitions": options.partitions, "spread_intake": options.spread_intake}
+    given = {
+        name: getattr(options, name) for name in ("partitions", "spread_intake", "max_streams")
+    }
     for role in ("points", "labels", "predictions", "rejects"):
         given[f"{role}_topic"] = getattr(topics, role)
         stored[f"{role}_topic"] = getattr(settings.topics, role)

@@ -4,24 +4,25 @@ import gc
 import logging
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import closing
-from threading import Event, Thread
+from collections.abc import Callable, Mapping
+from threading import Event
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from kspine import Labeler
 from kspine.kafka.client import Client, Fatal, Interrupted
-from kspine.kafka.cluster import Cluster
+from kspine.kafka.cluster import Cluster, Job, Reconnecting
 from kspine.kafka.intake import Intake
 from kspine.kafka.learner import Learner
 from kspine.kafka.options import Options
+from kspine.kafka.reporter import Reporter
 from kspine.kafka.stage import Stage
 from kspine.kafka.topics import Deployment, Topics, prepare
+from kspine.stream.monitor import Monitor
 from kspine.stream.numbers import numbers
 
-RETRY_SECONDS = 1
 WATCH_SECONDS = 5
 STOP_SECONDS = 25  # under the 30 that Kubernetes allows
 INTAKE_STOP_SECONDS = 2  # an intake that is held up must not cost the learner its checkpoint
@@ -29,11 +30,17 @@ INTAKE_STOP_SECONDS = 2  # an intake that is held up must not cost the learner i
 log = logging.getLogger(__name__)
 
 
-def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[], bool]) -> None:
+def work(
+    cluster: Cluster,
+    topics: Topics,
+    options: Options,
+    reporter: Reporter,
+    stopped: Callable[[], bool],
+) -> None:
     """Run until `stopped`, or raise `Fatal`."""
     with cluster.reached() as client:
         deployment = prepare(client, topics, options)
-    _warm_up(deployment)
+    warm_up(deployment.settings.model)
     log.info("serving %s at %s with %s", topics.name, cluster.bootstrap, cluster.library)
     # Each poll makes thousands of short-lived containers, and none of them is in a cycle.
     gc.freeze()
@@ -43,10 +50,10 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
     bytes(30 * 2**20)
     name = uuid.uuid4().hex
     stages = [
-        _Loop(cluster, "intake", _running(Intake, deployment, name)),
-        _Loop(cluster, "learner", _running(Learner, deployment, name)),
+        Reconnecting(cluster, "intake", _running(Intake, deployment, reporter, name)),
+        Reconnecting(cluster, "learner", _running(Learner, deployment, reporter, name)),
     ]
-    loops = [*stages, _Loop(cluster, "connection", _watching(deployment))]
+    loops = [*stages, Reconnecting(cluster, "connection", _watching(deployment))]
     for loop in loops:
         loop.start()
     while not stopped() and all(loop.is_alive() for loop in loops):
@@ -62,44 +69,14 @@ def work(cluster: Cluster, topics: Topics, options: Options, stopped: Callable[[
         loop.join(max(deadline - time.monotonic(), 0))
     loops[-1].join(1)
     for loop in loops:
-        if isinstance(loop.error, Fatal):
-            raise Fatal(cluster.hidden(loop.error)) from None
-        if loop.error:
-            raise loop.error
+        loop.check()
     if not learner.finished:
         raise Fatal("stopped before the last checkpoint; the next worker will replay the log")
     log.info("stopped")
 
 
-Job = Callable[[Client, Event], None]
-
-
-class _Loop(Thread):
-    """A job that starts again on a new connection, with nothing kept, until it is stopped."""
-
-    def __init__(self, cluster: Cluster, name: str, job: Job) -> None:
-        super().__init__(name=name, daemon=True)  # a client may wait for a broker for ever
-        self._cluster, self._job = cluster, job
-        self.stop = Event()
-        self.finished = False
-        self.error: Exception | None = None
-
-    def run(self) -> None:
-        while not (self.finished or self.error or self.stop.is_set()):
-            try:
-                with closing(self._cluster.connect()) as client:
-                    self._job(client, self.stop)
-                self.finished = True
-            except Interrupted as error:
-                cause = self._cluster.hidden(error)
-                log.warning("the %s was interrupted (%s); trying again", self.name, cause)
-                self.stop.wait(RETRY_SECONDS)
-            except Exception as error:
-                self.error = error
-
-
-def _running(stage: type[Stage], deployment: Deployment, name: str) -> Job:
-    return lambda client, stop: stage(client, deployment, name, stop).run()
+def _running(stage: type[Stage], deployment: Deployment, reporter: Reporter, name: str) -> Job:
+    return lambda client, stop: stage(client, deployment, reporter, name, stop).run()
 
 
 def _watching(deployment: Deployment) -> Job:
@@ -117,9 +94,10 @@ def _watching(deployment: Deployment) -> Job:
     return watch
 
 
-def _warm_up(deployment: Deployment) -> None:
+def warm_up(options: Mapping[str, Any]) -> None:
     """Load the model's code, or compile it, before any partition waits for this worker."""
-    model = Labeler(**deployment.settings.model)
+    model = Labeler(**options)
     rows = np.random.default_rng(0).normal(size=(600, 4))
     model.observe(range(600), rows, [n % 3 if n % 20 == 0 else None for n in range(600)])
+    Monitor().status("", model)
     numbers([msgspec.Raw(b"[0]")])

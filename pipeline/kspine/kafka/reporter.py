@@ -1,0 +1,162 @@
+"""What a worker tells of its streams: a status for each, a pulse for each partition, and metrics.
+
+It only reads the models, and only once their events are committed.
+"""
+
+import time
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from threading import Lock
+
+import msgspec
+
+from kspine.kafka.client import Output, Partition
+from kspine.kafka.records import PULSE, Pulse, Report
+from kspine.kafka.shard import Shard
+from kspine.stream.events import Predictions, Reject
+from kspine.stream.loop import Stream
+from kspine.stream.monitor import Monitor
+from kspine.stream.status import Map
+
+PULSE_SECONDS = 3.0
+STATUS_SECONDS = 1.0  # the least between two of a stream, unless it was taught
+ROUND_SECONDS, ROUND_WORK = 0.25, 0.02  # between rounds, and the longest that one takes
+# Shares of a core. The monitor rations the maps and questions of routine statuses by itself.
+ROUTINE_SHARE, TAUGHT_SHARE = 0.015, 0.02
+
+
+class _Budget:
+    """Seconds of work, earned as a share of the time, of which `most` can be saved up."""
+
+    def __init__(self, share: float, most: float) -> None:
+        self._share, self._most = share, most
+        self._clear_at = 0.0  # when all that was spent will have been earned
+
+    @property
+    def open(self) -> bool:
+        return self._clear_at - time.monotonic() < self._most / self._share
+
+    def spend(self, seconds: float) -> None:
+        seconds = min(seconds, self._most / 2)  # one call may have compiled kernels
+        self._clear_at = max(self._clear_at, time.monotonic()) + seconds / self._share
+
+
+@dataclass(slots=True)
+class _Last:
+    """A stream's latest status."""
+
+    map: Map | None = None
+    drawn: tuple[int, int] | None = None  # its points and labels when that map was new
+    offset: int = -1
+
+
+class Reporter:
+    """It outlives a connection, as counters must. Hold `lock` to change a model or `shards`."""
+
+    def __init__(self) -> None:
+        self.monitor, self.lock = Monitor(), Lock()
+        self.shards: dict[Partition, Shard] = {}
+        self._last: dict[str, _Last] = {}
+        self._routine, self._taught = _Budget(ROUTINE_SHARE, 0.1), _Budget(TAUGHT_SHARE, 2.0)
+        self._round_at = self._pulse_at = 0.0
+
+    def streams(self) -> Mapping[str, Stream]:
+        """Those that are up to date in this worker."""
+        return ChainMap(*(shard.streams for shard in self._live()))
+
+    def watch(self, shards: dict[Partition, Shard]) -> None:
+        """Take up a new assignment, and forget the streams that have gone."""
+        with self.lock:
+            self.shards, self._pulse_at = shards, 0.0
+            kept = ChainMap(*(shard.streams for shard in shards.values()))
+            for name in [name for name in self.monitor.gauges if name not in kept]:
+                self.monitor.forget(name)
+            self._last.clear()
+
+    def record(self, results: Iterable[tuple[Predictions | Reject, int | None]]) -> None:
+        """Count results that have just been committed, each with its event's timestamp."""
+        now = time.time()
+        with self.lock:
+            for result, sent in results:
+                self.monitor.record(result, now - sent / 1000 if sent else None)
+
+    def due(self) -> dict[Shard, list[Output]]:
+        """The records that should be published now."""
+        now, found = time.monotonic(), dict[Shard, list[Output]]()
+        with self.lock:
+            outputs = list(self._after_labels(now + ROUND_WORK))
+            if now >= self._round_at:
+                self._round_at = now + ROUND_SECONDS
+                outputs += self._round(now)
+            if now >= self._pulse_at:
+                self._pulse_at = now + PULSE_SECONDS
+                outputs += [(shard, self._pulse(shard)) for shard in self._live() if shard.streams]
+        for shard, output in outputs:
+            found.setdefault(shard, []).append(output)
+        return found
+
+    def rest(self, shard: Shard, most: int) -> list[Output]:
+        """Statuses whatever they cost, as before a stop. They leave `shard.unreported`."""
+        with self.lock:
+            names = list(shard.unreported)[:most]
+            outputs = [self._status(shard, name, None) for name in names]
+        for name in names:
+            shard.unreported.pop(name, None)
+        return list(filter(None, outputs))
+
+    def _live(self) -> list[Shard]:
+        return [shard for shard in self.shards.values() if not shard.replaying]
+
+    def _after_labels(self, deadline: float) -> Iterator[tuple[Shard, Output]]:
+        """Someone may be watching for a label's effect, most of all for an answer's."""
+        for answers in True, False:
+            for shard in self._live():
+                waiting = shard.streams.answered if answers else shard.streams.taught
+                while waiting and self._taught.open and time.monotonic() < deadline:
+                    if output := self._status(shard, next(iter(waiting)), self._taught):
+                        yield shard, output
+
+    def _round(self, now: float) -> Iterator[tuple[Shard, Output]]:
+        """The streams that have waited longest, as far as the budget goes."""
+        shards = [shard for shard in self._live() if shard.unreported]
+        while shards and self._routine.open and time.monotonic() < now + ROUND_WORK:
+            shard = min(shards, key=lambda one: next(iter(one.unreported.values())))
+            name, due = next(iter(shard.unreported.items()))
+            if due > now:
+                return
+            if output := self._status(shard, name, self._routine):
+                yield shard, output
+            shards = [shard for shard in shards if shard.unreported]
+
+    def _status(self, shard: Shard, name: str, budget: _Budget | None) -> Output | None:
+        """None if it would say nothing new."""
+        started, last = time.thread_time(), self._last.setdefault(name, _Last())
+        self.monitor.set_lag(name, shard.lag)
+        status = self.monitor.status(name, shard.streams[name].model)
+        if redrawn := status.map is not last.map:
+            last.map, last.drawn = status.map, (status.points, status.labels)
+            started = time.thread_time() if budget is self._routine else started
+        for waiting in shard.unreported, shard.streams.taught, shard.streams.answered:
+            waiting.pop(name, None)
+        news = redrawn or last.offset != shard.streams.offsets.get(name, 0)
+        last.offset = shard.streams.offsets.get(name, 0)
+        # It stays in the queue after news, and until its map and questions have caught up.
+        if news or (status.points and last.drawn != (status.points, status.labels)):
+            shard.unreported[name] = time.monotonic() + STATUS_SECONDS
+        output = None
+        if news:
+            where = {"partition": shard.partition.partition, "offset": shard.position}
+            report = Report(**msgspec.structs.asdict(status), **where)
+            output = shard.keyed(shard.topics.status, name, [msgspec.json.encode(report)])
+        if budget:
+            budget.spend(time.thread_time() - started)
+        return output
+
+    def _pulse(self, shard: Shard) -> Output:
+        for name in shard.streams:
+            self.monitor.set_lag(name, shard.lag)
+        number = shard.partition.partition
+        pulse = Pulse(partition=number, time=time.time(), lag=shard.lag)
+        key = PULSE + b"%d" % number
+        return Output(Partition(shard.topics.status, 0), key, [msgspec.json.encode(pulse)])

@@ -1,0 +1,12 @@
+"""Imported by the process from which kafka_rig forks commands, so that each starts at once."""
+
+import gc
+
+import kspine.cli
+import kspine.kafka.confluent
+import kspine.kafka.pure
+import kspine.server.api  # noqa: F401
+from kspine.kafka.worker import warm_up
+
+warm_up({})
+gc.freeze()
