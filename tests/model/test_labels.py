@@ -134,3 +134,14 @@ def test_too_many_classes_are_refused_at_once():
     with pytest.raises(InputError, match="at most 10,000 classes"):
         model.teach(range(10_001), range(10_001))
     assert model.classes == []
+
+
+@pytest.mark.parametrize("shown", [[9.0, 9.0], [9.0, 9.001]], ids=["exact", "recalled"])
+def test_an_answer_with_features_is_not_given_to_a_later_point_with_that_id(shown):
+    model = Labeler()
+    model.observe(["a", "b", "a"], [[9.0, 9.0], [0.0, 0.1], [0.0, 0.0]], [None, "low", "low"])
+    model.teach(["a"], ["high"], asked=True, features=[shown])
+    assert model.predict([[8.9, 9.0], [0.0, 0.0]], timeless=True).labels == ["high", "low"]
+    model.teach(["a"], [None], asked=True, features=[shown])
+    assert (model.counts.labels, model.counts.corrections) == (2, 0)
+    assert model.predict([[8.9, 9.0]]).labels == ["low"]

@@ -146,6 +146,11 @@ class Ledger(msgspec.Struct):
             number = question.number
         if question and question.number != number:
             question = None
+        if asked and not question and row is not None and self._is_another(number, row):
+            # The id has been used again since a question showed `row`.
+            number = self.window.repeats(np.array([key], np.uint64), row[None])[1]
+            if number < 0:
+                return self._teach_row(name, key, label, row, asked)
         held = engine is not None and (
             self.window.holds(number)
             or question is not None
@@ -161,11 +166,10 @@ class Ledger(msgspec.Struct):
             self.counts.late_labels += 1
             return "late"
         self.waiting.pop(key, None)
+        if row is not None:
+            return self._teach_row(name, key, label, row, asked)
         if label is None:
             return "withdrawn"
-        if row is not None:  # as good as its point, which will be a repeat if it does come
-            self.observe([name], np.array([key], np.uint64), row[None], {0: label}, asked)
-            return "taught"
         self.waiting[key] = Waiting(self._class(label), asked)
         if len(self.waiting) > MOST_WAITING:
             del self.waiting[next(iter(self.waiting))]
@@ -199,6 +203,23 @@ class Ledger(msgspec.Struct):
             predicted,
             engine.history.row(number),
         )
+
+    def _teach_row(
+        self, name: Id, key: int, label: Label | None, row: Doubles, asked: bool
+    ) -> Fate:
+        """A label with its row is as good as its point, which will be a repeat if it does come."""
+        if label is None:
+            return "withdrawn"
+        self.observe([name], np.array([key], np.uint64), row[None], {0: label}, asked)
+        return "taught"
+
+    def _is_another(self, number: int, row: Doubles) -> bool:
+        """Whether ids get reused, and this point of the window does not have these features."""
+        if not (self.engine and self.counts.reused_ids and self.window.holds(number)):
+            return False
+        held = self.engine.history.row(number)[0]
+        shared = min(len(held), len(row))
+        return not np.allclose(held[:shared], row[:shared], 1e-4, 1e-6, equal_nan=True)
 
     def _class(self, label: Label) -> int:
         try:
