@@ -130,7 +130,9 @@ def test_the_frame_on_the_screen_takes_the_label_even_while_playing(tab, player)
         press(tab, *keys)
         expect(tab.locator("#frame")).to_have_value(str(frame))
         assert number_of(middle_row(tab, "#picture")) == frame
-    press(tab, "Home", "n", "'start'", " ")
+    press(tab, "Home", "n", "'start'")
+    expect(tab.locator("#frame")).to_have_value("0")
+    press(tab, " ")
     expect(tab.locator("#frame")).to_have_value(re.compile(r"[3-9]|\d\d"))
     pixels = tab.locator("#picture").evaluate(
         f"""canvas => {{

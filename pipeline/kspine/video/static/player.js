@@ -64,6 +64,7 @@ function edit(action, body) {
     if (--waiting || finished) return;
     status(trouble ? "Not saved" : "Saved", trouble && "bad");
     if (trouble) screen.update(confirmed);
+    confirmed = screen.view;
     await refresh().catch(fault);
     if (source.faces && !reel.playing) reel.go((frame) => frame); // for its boxes' new names
   });
