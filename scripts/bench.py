@@ -1,6 +1,6 @@
 """Time every feature through every interface, with River's KNN on the same stream beside each.
 
-    .venv/bin/python scripts/bench.py [SECTION ...] [--match TEXT] [--data FOLDER]
+    .venv/bin/python scripts/bench.py [SECTION ...] [--match TEXT] [--clip VIDEO]
 
 It prints Markdown. It needs `scripts/setup bench`, a POSIX system and an otherwise idle machine.
 """
@@ -8,9 +8,10 @@ It prints Markdown. It needs `scripts/setup bench`, a POSIX system and an otherw
 import argparse
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from benchmarks import commands, library, rivals
+from benchmarks import commands, formats, library, rivals
 from benchmarks.harness import Bench
 
 OWN = {
@@ -37,6 +38,7 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     parser.add_argument("--data", type=Path, help="NAME.npz streams for `rivals`")
     parser.add_argument("--cora", type=Path, help="the folder with Cora, for `graph`")
+    parser.add_argument("--clip", type=Path, help="for `video`; by default one is drawn")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(names):
         parser.error(f"no such section: {', '.join(unknown)}")
@@ -47,9 +49,13 @@ def main() -> None:
         if name in OWN:
             OWN[name](bench)
             continue
-        given = [args.cora] if name == "graph" and args.cora else []
-        script = Path(__file__).with_name(f"bench_{name}.py")
-        if subprocess.run([sys.executable, script, *given], check=False).returncode:
+        with tempfile.TemporaryDirectory() as folder:
+            given = [args.cora] if name == "graph" and args.cora else []
+            if name == "video":
+                given = [args.clip or formats.clip(Path(folder, "clip.mp4"))]
+            script = Path(__file__).with_name(f"bench_{name}.py")
+            done = subprocess.run([sys.executable, script, *given], check=False)
+        if done.returncode:
             failed.append(name)
     if bench.ratios:
         ratio, case = min(bench.ratios)

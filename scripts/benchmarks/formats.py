@@ -1,4 +1,4 @@
-"""A stream as a file of each format that `kspine run` reads."""
+"""A stream as a file of each format that `kspine run` reads, and a clip."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -96,3 +96,18 @@ FORMATS: dict[str, Callable[[Stream, Path], Options]] = {
     "JSON records": records,
     "JSON events": events,
 }
+
+
+def clip(path: Path) -> Path:
+    """Twenty seconds of H.264 that pan across four scenes of coloured tiles."""
+    import av
+
+    scenes = np.random.default_rng(0).integers(256, size=(4, 30, 60, 3), dtype=np.uint8)
+    scenes = scenes.repeat(16, axis=1).repeat(16, axis=2)
+    with av.open(path, "w") as file:
+        video = file.add_stream("libx264", 30, {"preset": "veryfast"}, width=640, height=480)
+        for frame in range(600):
+            picture = scenes[frame // 150, :, 2 * (frame % 150) :][:, :640].copy()
+            file.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        file.mux(video.encode())
+    return path

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -166,3 +167,37 @@ def test_a_file_that_is_not_there(kspine):
 def test_help_loads_nothing_heavy():
     code = "import sys, kspine.cli; print({'numpy', 'pyarrow', 'river'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("options", ["--label y --label a", "--label y --id a --id b"])
+def test_a_second_label_or_id_column_is_refused(kspine, pets, options):
+    assert "only once" in kspine(f"run - {options}", status=2, input=pets(0, 10)).said
+
+
+@pytest.mark.parametrize("options", ["", "--relabel"])
+@pytest.mark.parametrize("extra", [{}, {"features": [0, 8 / 99], "asked": True}], ids=len)
+def test_streams_that_take_turns_are_answered_in_order_as_if_alone(
+    kspine, tmp_path, options, extra
+):
+    def run(lines):
+        (tmp_path / "events").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+        result = kspine(f"run events {options}", status=2)
+        return result.rows, re.findall(r"rejected: events, line (\d+)", result.said)
+
+    events = [
+        {"id": at, "stream": "abc"[at % 3], "features": [at % 2, at / 99], "label": label}
+        for at, label in enumerate([0, 1, 2, 3, 4, 5, None, None, None, None] * 6)
+    ]
+    for at in (40, 41, 45):  # one in each stream
+        events[at]["features"].append(0)
+    events[20] = {"id": 8, "stream": "c", "label": "by id"} | extra
+    events[30] = {"ids": [30, 99], "stream": "a", "features": [[0, 1], [1, 0]]}
+    rows, rejected = run(events)
+    assert rejected == ["41", "42", "46"]
+    answered = [event for at, event in enumerate(events) if at not in (20, 40, 41, 45)]
+    assert [int(row["id"]) for row in rows] == [
+        point for event in answered for point in event.get("ids", [event.get("id")])
+    ]
+    for name in "abc":
+        alone, _ = run(event for event in events if event["stream"] == name)
+        assert [row for row in rows if row["stream"] == name] == alone

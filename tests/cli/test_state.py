@@ -67,21 +67,21 @@ def test_a_file_that_only_starts_the_same_is_new(kspine, pets):
 def test_an_interrupted_file(kspine, pets, monkeypatch, how):
     write("p.csv", pets(0, 2_000))
     whole = kspine("run p.csv --label y").rows
-    answer = job.Job._answer
+    answer = job.Job._write
 
     def interrupted(self, *arguments):
         if self.outcome.rows > 500 and how == "crash":
-            raise MemoryError
+            raise RuntimeError
         if self.outcome.rows > 500:
             signal.raise_signal(signal.SIGINT)
         return answer(self, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(text, "BLOCK_BYTES", 4_000)
-        patch.setattr(job.Job, "_answer", interrupted)
+        patch.setattr(job.Job, "_write", interrupted)
         if how == "crash":
             patch.setattr(job, "SAVE_SECONDS", -1)
-            with pytest.raises(MemoryError):
+            with pytest.raises(RuntimeError):
                 kspine("run p.csv --label y --state s -o out.csv")
         else:
             kspine("run p.csv --label y --state s -o out.csv", status=130)

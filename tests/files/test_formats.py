@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import sparse
 
 from kspine.errors import InputError
 
@@ -85,6 +86,29 @@ def test_parquet(load):
 
 
 @pytest.mark.parametrize(
+    "vectors",
+    [
+        pa.FixedSizeListArray.from_arrays(X.ravel(), 2),
+        pa.FixedShapeTensorArray.from_numpy_ndarray(X),
+    ],
+    ids=["array", "tensor"],
+)
+def test_parquet_vectors_among_numbers_of_other_types(load, vectors):
+    small, large = pa.array([1, None, 3, 1, 5], pa.int8()), [2**40 + 1] * 5
+    found = load(parquet(p=small, v=vectors, q=large, r=X[:, 0].astype(np.float32)))
+    assert found.values[0] == [1, 0.5, 1, 2**40 + 1, 0.5]
+    assert found.rows[1] == {"v.0": 2, "v.1": 3, "q": 2**40 + 1, "r": 2}
+
+
+def test_arff_rows_that_look_like_csv(load):
+    head = "@relation r\n@attribute a real\n@attribute class {x,y}\n@data\n"
+    found = load(head + "1.5, x\n\n?,y\n2,?\n")
+    assert (found.values, found.labels) == ([[1.5], [], [2]], ["x", "y", None])
+    with pytest.raises(InputError, match="line 7, column 'a'"):
+        load(head + "1,x\n\nbig,y\n")
+
+
+@pytest.mark.parametrize(
     "content",
     [
         saved(np.savez, X=X, y=Y, in_time_order=True),
@@ -113,6 +137,7 @@ BAD = {
     "line 13: a sparse row": ARFF + "{9 1}\n",
     "no @data": "@relation r\n@attribute a real\n",
     "line 3, column 3": "1 1:1\n1 1:2\n1 1:1 2:x\n",
+    "line 2, column 4: expected a new": "1 1:1\n1 1:1 2:2 01:3\n",
     "line 2, column '1': inf": "1 1:1\n1 1:inf\n1 1:2\n",
     "line 2, column 7": '{"a": 1}\n{"a": }\n',
     "line 3, column 'a'": '{"a": 1}\n{"a": 2}\n{"a": "x"}\n',
@@ -121,6 +146,8 @@ BAD = {
     "row 3, column 'a': inf": parquet(a=[1, 2, np.inf]),
     "file is damaged": parquet(a=[1, 2])[:-9],
     "cut short": saved(np.save, X)[:-8],
+    "sparse matrix": saved(sparse.save_npz, sparse.csr_array(X)),
+    "not complex": saved(np.save, X + 1j),
     "pickled": saved(np.save, np.array([{}])),
     "one value for each": saved(np.savez, X=X, y=Y[:2]),
     "the arrays are p, q": saved(np.savez, p=X, q=X),

@@ -105,8 +105,8 @@ def refusals() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise  # Typer ends quietly, as `| head` expects
-    except (InputError, OSError) as error:
-        message = str(error)
+    except (InputError, OSError, MemoryError) as error:
+        message = "out of memory" if isinstance(error, MemoryError) else str(error)
         if isinstance(error, OSError) and error.strerror:
             message = f"{error.filename or 'cannot write'}: {error.strerror}"
         console().print(f"kspine: {printable(message)}", style="red")

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from kspine.errors import InputError
 from kspine.files.scan import scanned
-from kspine.files.sheet import BLOCK_CELLS, Block, Kind, Sheet, check_names, find
+from kspine.files.sheet import BLOCK_CELLS, Block, Kind, Sheet, check_names, check_width, find
 from kspine.files.text import Lines, Text, text_block
 
 # As in Weka, commas and blanks both separate, and a comment runs from % to the end of the line.
@@ -34,6 +34,7 @@ def read(text: Text) -> Sheet:
                 return Sheet(names, rows, label=find(names, "class") or names[-1], kinds=kinds)
             if keyword.lower() == "@attribute" and len(rest) > 1 and rest[1].lower() in _KINDS:
                 names.append(_unquoted(rest[0]))
+                check_width(len(names), place)
                 zeros.append(_unquoted(rest[2]) if rest[1] == "{" and rest[2:] else "0")
                 if kind := _KINDS[rest[1].lower()]:
                     kinds[names[-1]] = kind

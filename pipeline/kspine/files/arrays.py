@@ -5,7 +5,7 @@ import math
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from tokenize import TokenError
@@ -32,7 +32,7 @@ from kspine.files.sheet import (
     numbered,
     rows_of,
 )
-from kspine.files.text import GZIP_ERRORS, MAX_LINE, refusing
+from kspine.files.text import GZIP_ERRORS, MAX_ROW, refusing
 from kspine.model.table import MAX_FEATURES
 
 # NumPy parses a header as Python, and zipfile has an error for each feature that it lacks.
@@ -57,16 +57,17 @@ class _Stored:
                 f"{place}: the array holds pickled objects, which could run code; save it as "
                 "numbers or text, with .astype(float) or .astype(str)"
             )
+        fields = [self.dtype[name] for name in self.dtype.names or ()] or [self.dtype]
+        if odd := [field for field in fields if field.kind in "cV"]:
+            raise InputError(f"{place}: expected a real number or text in each cell, not {odd[0]}")
         if min(self.shape, default=-1) < 0 or not 0 < self.width <= MAX_FEATURES + 2:
             raise InputError(
                 f"{place}: expected rows of 1 to {MAX_FEATURES:,} values, not shape {self.shape}"
             )
-        if not 0 < self.row_bytes <= MAX_LINE or (self.dtype.names and self.width > 1):
-            raise InputError(
-                f"{place}: expected a row to be one record, of up to {MAX_LINE >> 20} MiB"
-            )
+        if not 0 < self.row_bytes <= MAX_ROW or (self.dtype.names and self.width > 1):
+            raise InputError(f"{place}: a row must be one record of up to {MAX_ROW >> 20} MiB")
 
-    def parts(self, size: int) -> Iterator[Sequence[NDArray[Any]]]:
+    def parts(self, size: int) -> Iterator[list[NDArray[Any]] | NDArray[Any]]:
         """Some rows at a time, as their columns."""
         for rows in self._rows(size):
             native = rows.astype(rows.dtype.newbyteorder("="), copy=False)
@@ -113,6 +114,8 @@ def _members(
         raise InputError(
             f"{name}: this is a workbook or a zip archive; save the table as CSV, or unpack it"
         )
+    if {"format", "shape", "data"} <= set(keys):  # its `data` would pass for rows of one value
+        raise InputError(f"{name}: this is a SciPy sparse matrix; save its .toarray(), or LIBSVM")
 
     def pick(*wanted: str | None) -> str | None:
         return next(
@@ -141,7 +144,7 @@ def _members(
 
 
 def _blocks(file: str, names: list[str], arrays: list[_Stored]) -> Iterator[Block]:
-    size = min(BLOCK_CELLS // len(names), *(MAX_LINE // array.row_bytes for array in arrays))
+    size = min(BLOCK_CELLS // len(names), *(MAX_ROW // array.row_bytes for array in arrays))
     positions = {name: at for at, name in enumerate(names)}
     with refusing(file, *_ERRORS):
         for at, parts in enumerate(zip(*(array.parts(size) for array in arrays), strict=True)):

@@ -132,7 +132,7 @@ class Notation:
         beyond = np.abs(values) > MAX_VALUE
         if beyond.any():
             row = int(beyond.argmax())
-            raise BadCell(row, f"{cells[row].as_py()} is beyond ±{MAX_VALUE:.1e}")
+            raise BadCell(row, f"{cells[row].as_py()!s:.60} is beyond ±{MAX_VALUE:.1e}")
         return values
 
     def _spelt_out(self, cells: Array) -> NDArray[np.float64]:

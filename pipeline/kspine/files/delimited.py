@@ -12,7 +12,7 @@ from kspine.errors import InputError
 from kspine.files.layout import Layout, Row, settle, split
 from kspine.files.scan import scanned
 from kspine.files.sheet import Block, Kind, Sheet, check_names, find, numbered
-from kspine.files.text import MAX_LINE, Lines, Text, text_block
+from kspine.files.text import MAX_ROW, Lines, Text, text_block
 
 
 def read(
@@ -69,7 +69,7 @@ class _Parser:
                 yield from text_block(self._file, self._layout.names, self._fitted(lines))
             elif block.size:
                 yield block
-            if held and len(held.data) > MAX_LINE:
+            if held and len(held.data) > MAX_ROW:
                 break
         if held:
             raise InputError(f"{self._file}, line {held.first}: a quotation mark is never closed")

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
+from kspine.files import jsonl
 from kspine.stream.events import Event, Points, Predictions, Reject
 from kspine.stream.loop import Streams
+from kspine.stream.messages import answer
 
 Result = Predictions | Reject
 
@@ -28,6 +30,19 @@ def by_stream(streams: Streams, events: Sequence[Event | Reject]) -> Iterable[Re
             else:
                 results += ((at, result) for at in run for result in streams.process([events[at]]))
     return map(itemgetter(1), sorted(results, key=itemgetter(0)))
+
+
+def answered(streams: Streams, file: str, lines: jsonl.Numbered, several: bool) -> Iterator[Result]:
+    """The results for lines of events, of one stream or `several`, by the quickest way."""
+    texts = [text for _, text in lines]
+    # `answer` decodes far quicker, but any label event ends its batches for all the streams.
+    if several and not all(b'"features"' in text for text in texts):
+        yield from by_stream(streams, jsonl.events(file, lines))
+        return
+    for result in answer(streams, texts, [False] * len(texts)):
+        if isinstance(result, Reject):
+            result = Reject(f"{file}, line {lines[int(result.place)][0]}", result.reason)
+        yield result
 
 
 def _for_each(points: list[Points], results: Iterable[Result]) -> Iterator[Result]:

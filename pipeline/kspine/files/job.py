@@ -2,14 +2,14 @@
 
 import copy
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 from kspine.errors import InputError
-from kspine.files.interleaved import by_stream
+from kspine.files.interleaved import Result, answered, by_stream
 from kspine.files.labels import GivenLabels, labels_file
 from kspine.files.ledger import Visit
 from kspine.files.mixups import RowNumbers, check_leaks
@@ -99,9 +99,9 @@ class Job:
         try:
             with writing(output, self._live, with_stream) as writer:
                 self._teach_earlier()
-                for batch in batches:
-                    rejects = self._answer(batch, writer) if batch else []
-                    unsaved |= bool(batch)
+                for results in self._results(batches, with_stream):
+                    rejects = [] if results is None else self._write(results, writer)
+                    unsaved |= results is not None
                     if unsaved and time.monotonic() - saved > SAVE_SECONDS:
                         self._save()
                         saved, unsaved = time.monotonic(), False
@@ -141,9 +141,19 @@ class Job:
         self._visit.record()
         self._memory.save()
 
-    def _answer(self, batch: Batch, writer: Writer) -> list[Reject]:
+    def _results(
+        self, batches: Iterator[Batch], several: bool
+    ) -> Iterator[Iterable[Result] | None]:
+        """Those of each batch, or None for a quiet pipe."""
+        streams, source = self._memory.streams, self._source
+        if source.messages and not (self._live or self._memory.folder or self._all_given):
+            # Nothing has to look at these events before the models do.
+            return (answered(streams, source.name, lines, several) for lines in source.messages)
+        return (by_stream(streams, list(self._prepared(one))) if one else None for one in batches)
+
+    def _write(self, results: Iterable[Result], writer: Writer) -> list[Reject]:
         answers, rejects = [], []
-        for result in by_stream(self._memory.streams, list(self._prepared(batch))):
+        for result in results:
             if isinstance(result, Predictions):
                 answers.append(result)
             elif self._source.table:  # a table's output has a row for each row, or is no use
@@ -157,9 +167,8 @@ class Job:
         return rejects
 
     def _prepared(self, batch: Batch) -> Iterator[Event | Reject]:
-        untouched = not (self._source.table or self._memory.folder or self._all_given)
         for item in batch:
-            if untouched or isinstance(item, Reject):
+            if isinstance(item, Reject):
                 yield item
                 continue
             if self._source.table and isinstance(item.ids, range):  # ids may part ways late

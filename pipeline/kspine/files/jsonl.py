@@ -1,7 +1,7 @@
 """JSON Lines: either events, or flat records that are the rows of a table."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from types import NoneType
@@ -10,12 +10,14 @@ from typing import Any
 from kspine.errors import InputError
 from kspine.files.options import Options
 from kspine.files.sheet import (
+    Array,
     Block,
     Sheet,
     check_names,
+    check_width,
     fold,
     lines_of,
-    text_columns,
+    text_column,
     until_error,
 )
 from kspine.files.text import Text
@@ -24,6 +26,8 @@ from kspine.stream.events import Event, Reject, decode
 BLOCK_ROWS = 2_048  # each is several Python objects
 BLOCK_EVENTS = 16_384  # enough that each of many streams has several
 _LABEL_FIELDS = {"id", "ids", "label", "labels", "stream", "time", "asked"}
+
+Numbered = list[tuple[int, bytes]]
 
 # Numbers stay as they were written, so that long ids and labels like 1.10 survive.
 _decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -43,15 +47,19 @@ def holds_events(head: list[str], options: Options) -> bool:
     return only_labels
 
 
-def events(text: Text, as_label: bool = False) -> Iterator[list[Event | Reject]]:
-    """The events in runs, with an empty run whenever a live pipe is quiet."""
+def messages(text: Text) -> Iterator[Numbered]:
+    """The lines in runs, with an empty run whenever a live pipe is quiet."""
     for block in text.blocks:
         if block is None:
             yield []
             continue
         lines = block.each()
         while some := list(islice(lines, BLOCK_EVENTS)):
-            yield [decode(line, f"{text.name}, line {at}", as_label=as_label) for at, line in some]
+            yield some
+
+
+def events(file: str, lines: Numbered, as_label: bool = False) -> list[Event | Reject]:
+    return [decode(line, f"{file}, line {at}", as_label=as_label) for at, line in lines]
 
 
 def records(text: Text) -> Sheet:
@@ -59,8 +67,25 @@ def records(text: Text) -> Sheet:
     return Sheet(None, _blocks(text))
 
 
+class _Names(dict[str, str]):
+    """Every spelling of a key, to the first."""
+
+    def __init__(self) -> None:
+        self.first: dict[str, str] = {}  # by what the spellings share
+
+
+def _columns(names: _Names, rows: Sequence[dict[str, str | None]]) -> dict[str, Array]:
+    columns: dict[str, list[str | None]] = {
+        name: [None] * len(rows) for name in names.first.values()
+    }
+    for at, row in enumerate(rows):
+        for key, cell in row.items():
+            columns[names[key]][at] = cell
+    return {name: text_column(cells) for name, cells in columns.items()}
+
+
 def _blocks(text: Text) -> Iterator[Block | None]:
-    names: dict[str, str] = {}  # every spelling of a key, to the first
+    names = _Names()
     for block in text.valid():
         if block is None:
             yield None
@@ -70,15 +95,13 @@ def _blocks(text: Text) -> Iterator[Block | None]:
             good, error = until_error(_rows(text.name, some, names))
             if good:
                 numbers, rows = zip(*good, strict=True)
-                header = list(dict.fromkeys(names.values()))
-                columns = text_columns(header, [list(map(row.get, header)) for row in rows])
-                yield Block(columns, len(rows), lines_of(text.name, numbers))
+                yield Block(_columns(names, rows), len(rows), lines_of(text.name, numbers))
             if error:
                 raise error
 
 
 def _rows(
-    file: str, lines: Iterable[tuple[int, str]], names: dict[str, str]
+    file: str, lines: Iterable[tuple[int, str]], names: _Names
 ) -> Iterator[tuple[int, dict[str, str | None]]]:
     for number, line in lines:
         place = f"{file}, line {number}"
@@ -86,7 +109,7 @@ def _rows(
             record = _decoder.decode(line)
             if not isinstance(record, dict):
                 raise InputError(f"{place}: JSON Lines has one object on each line")
-            row = _flat(record)
+            row = _flat(record, place)
             if "\\u" in line:  # it may be half of a character
                 "".join([*row, *filter(None, row.values())]).encode()
         except json.JSONDecodeError as error:
@@ -97,21 +120,23 @@ def _rows(
             raise InputError(f"{place}: this JSON cannot be read ({error})") from error
         if not row.keys() <= names.keys():
             check_names(list(row), place)
-            first = {fold(name): name for name in names.values()}
-            names |= {key: first.setdefault(fold(key), key) for key in row}
-            check_names(list(first), place)
-        yield number, dict(zip(map(names.__getitem__, row), row.values(), strict=True))
+            names |= {key: names.first.setdefault(fold(key), key) for key in row}
+            check_width(len(names.first), place)
+        yield number, row
 
 
-def _flat(value: Any, prefix: str = "") -> dict[str, str | None]:
-    keys, items = (value, value.values()) if isinstance(value, dict) else (range(len(value)), value)
-    names = keys if isinstance(value, dict) and not prefix else [f"{prefix}{key}" for key in keys]
-    if {str, NoneType}.issuperset(map(type, items)):
-        return value if names is value else dict(zip(names, items, strict=True))
-    row: dict[str, str | None] = {}
-    for name, item in zip(names, items, strict=True):
+def _flat(value: Any, place: str, prefix: str = "") -> dict[str, str | None]:
+    check_width(len(value), place)
+    row: dict[str, Any] = value
+    if prefix:
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        row = {f"{prefix}{key}": item for key, item in pairs}
+    if {str, NoneType}.issuperset(map(type, row.values())):
+        return row
+    flat: dict[str, str | None] = {}
+    for name, item in row.items():
         if isinstance(item, dict | list):
-            row |= _flat(item, f"{name}.")
+            flat |= _flat(item, place, f"{name}.")
         else:
-            row[name] = str(item).lower() if isinstance(item, bool) else item
-    return row
+            flat[name] = str(item).lower() if isinstance(item, bool) else item
+    return flat

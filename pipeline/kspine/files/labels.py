@@ -134,8 +134,8 @@ def labels_file(path: Path, options: Options, numbered: bool) -> LabelsFile:
 
 
 def _events(source: Opened) -> Iterator[Labels]:
-    for batch in jsonl.events(source.text, as_label=True):
-        for event in batch:
+    for lines in jsonl.messages(source.text):
+        for event in jsonl.events(source.name, lines, as_label=True):
             if isinstance(event, Reject):
                 raise InputError(f"{event.place}: {event.reason}")
             assert isinstance(event, Labels)

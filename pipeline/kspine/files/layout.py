@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from kspine.errors import InputError
 from kspine.files.cells import PADDING, is_bare, is_date, is_missing, is_number
-from kspine.files.sheet import fold, numbered
+from kspine.files.sheet import check_width, fold, numbered
 from kspine.files.text import MAX_LINE
 
 # Ties go to the earlier, since commas also occur inside numbers. " " is any run of blanks.
@@ -55,6 +55,7 @@ def settle(file: str, head: list[str], named: Sequence[str], header: bool | None
     rows = [row for _, _, row in spans]
     wanted = {fold(name) for name in named if not name.isdecimal()}
     width = _usual_width(rows)
+    check_width(width, f"{file}, line {spans[0][0]}")
     if rows[0][0] == "#" and len(rows[0]) == width + 1:  # a header, as NumPy writes one
         del rows[0][0]
     if header is not False and _has_row_names(rows, width, head[spans[0][0] - 1]):

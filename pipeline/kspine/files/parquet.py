@@ -20,12 +20,14 @@ from kspine.files.sheet import (
     Numbers,
     Sheet,
     check_names,
+    check_width,
     rows_of,
 )
 from kspine.files.text import refusing
 from kspine.model.table import MAX_FEATURES
 
 LEAST_ROWS = 512  # of a block: Arrow has a fixed cost for each column of each
+MOST_BYTES = 2**26  # of a block, as a row may hold a picture or a document
 _ERRORS = (pa.ArrowException, OSError, UnicodeDecodeError)
 
 
@@ -43,6 +45,9 @@ def read(name: str, file: IO[bytes]) -> Sheet:
 def _blocks(name: str, source: pq.ParquetFile, shape: "_Shape") -> Iterator[Block]:
     before, size = 0, max(LEAST_ROWS, BLOCK_CELLS // max(len(shape.names), 1))
     with refusing(name, *_ERRORS):
+        for group in map(source.metadata.row_group, range(source.num_row_groups)):
+            if group.num_rows > 0 and group.total_byte_size > 0:
+                size = min(size, MOST_BYTES * group.num_rows // group.total_byte_size + 1)
         for batch in source.iter_batches(batch_size=size, use_threads=False):
             yield shape.block(batch, before)
             before += len(batch)
@@ -54,11 +59,11 @@ class _Shape:
     def __init__(self, file: str, source: pq.ParquetFile) -> None:
         self._file, schema = file, source.schema_arrow
         self._plain: dict[pa.DataType, list[str]] = defaultdict(list)  # numbers, by their type
-        self._others = []
+        self._others: list[str] = []
         for field in schema:
             (self._plain[field.type] if _is_number(field.type) else self._others).append(field.name)
         # The first list in a column sets its length, so look until each has had one.
-        empty = pa.RecordBatch.from_pylist([], schema)
+        empty = pa.record_batch([pa.nulls(0, kind) for kind in schema.types], names=schema.names)
         leaves = list(_leaves(empty, schema.names))
         self._lengths = {name: -1 for name, cells in leaves if _is_vector(cells.type)}
         batches = source.iter_batches(batch_size=256, use_threads=False)
@@ -74,8 +79,7 @@ class _Shape:
                 spread += [(f"{name}.{at}", (name, at)) for at in range(self._lengths[name])]
             else:
                 spread.append((name, (name, None)))
-            if len(spread) > 2 * MAX_FEATURES:
-                break
+            check_width(len(spread), file)
         check_names([name for name, _ in spread], file)
         self.names = dict(spread)
         self._numbers = [name for names in self._plain.values() for name in names]
@@ -118,6 +122,8 @@ def _leaves(batch: pa.RecordBatch, names: list[str]) -> Iterator[tuple[str, Arra
     def flat(name: str, cells: Array) -> Iterator[tuple[str, Array]]:
         if pa.types.is_dictionary(cells.type):
             yield from flat(name, cells.dictionary_decode())
+        elif isinstance(cells.type, pa.FixedShapeTensorType):
+            yield name, cells.storage
         elif pa.types.is_struct(cells.type):
             for field, part in zip(cells.type, cells.flatten(), strict=True):
                 yield from flat(f"{name}.{field.name}", part)

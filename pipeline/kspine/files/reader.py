@@ -37,6 +37,7 @@ class Source:
     batches: Iterator[Batch]
     table: Encoder | None  # None for a file of events
     progress: Callable[[], float | None]  # the share read so far, if the size is known
+    messages: Iterator[jsonl.Numbered] | None = None  # of events: `batches`, not yet decoded
 
     @property
     def numbered(self) -> bool:
@@ -61,6 +62,7 @@ class Opened:
         return self.text.head(lambda lines: bool(_meaningful(lines)))
 
     def sheet(self, options: Options, schema: Schema) -> Sheet:
+        self.text.limit_rows()
         match self.format:
             case Format.PARQUET:
                 return parquet.read(self.name, self.file)
@@ -90,7 +92,9 @@ def read(path: Path, options: Options, schema: Schema | None = None) -> Iterator
         if source.format is Format.JSONL and jsonl.holds_events(source.head(), options):
             if options.ignore or options.numeric or options.categorical or options.unlabelled:
                 raise InputError(f"{source.name}: these are events, which have no columns to name")
-            yield Source(source.name, jsonl.events(source.text), None, source.progress)
+            messages = jsonl.messages(source.text)
+            batches = (jsonl.events(source.name, lines) for lines in messages)
+            yield Source(source.name, batches, None, source.progress, messages)
             return
         sheet = source.sheet(options, schema)
         if not is_pipe(path):  # waiting for a pipe would keep the run from ending

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from kspine.errors import InputError
 from kspine.model.table import MAX_FEATURES
 
+MAX_COLUMNS = 2 * MAX_FEATURES  # room for columns that are not features
 BLOCK_CELLS = 2**20  # per block of a format that is not text: a few megabytes
 
 Array = Any  # a pyarrow array; pyarrow has no type stubs
@@ -133,9 +134,15 @@ def listed(names: Sequence[str], most: int = 40) -> str:
     return ", ".join(names[:most]) + more
 
 
+def check_width(columns: int, place: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{place}: over {MAX_COLUMNS:,} columns; the limit is {MAX_FEATURES:,} features"
+        )
+
+
 def check_names(names: Sequence[str], place: str) -> None:
-    if len(names) > 2 * MAX_FEATURES:  # room for columns that are not features
-        raise InputError(f"{place}: {len(names):,} columns; the limit is {MAX_FEATURES:,} features")
+    check_width(len(names), place)
     seen = set()
     for name in names:
         if fold(name) in seen:
@@ -151,11 +158,8 @@ def find(names: Sequence[str], wanted: str) -> str | None:
     return named
 
 
-def text_columns(names: Sequence[str], rows: Sequence[Sequence[str | None]]) -> dict[str, Array]:
-    return {
-        name: pa.array([cell or None for cell in cells] if "" in cells else cells, pa.string())
-        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
-    }
+def text_column(cells: Sequence[str | None]) -> Array:
+    return pa.array([cell or None for cell in cells] if "" in cells else cells, pa.string())
 
 
 def lines_of(file: str, numbers: Sequence[int]) -> Callable[[int], str]:

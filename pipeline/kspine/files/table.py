@@ -68,7 +68,7 @@ class Encoder:
     def starts_labelled(self) -> bool:
         """Whether there is a label among the first rows."""
         with suppress(BadCell):
-            if self.label in self.sample:
+            if self.label and self.label in self.sample:
                 labels = Markers(self._options.unlabelled).read(self.sample[self.label])
                 return labels.count(None) < len(labels)
         return False

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kspine.errors import InputError
-from kspine.files.sheet import Block, lines_of, peek, text_columns, until_error
+from kspine.files.sheet import Block, lines_of, peek, text_column, until_error
 
 BLOCK_BYTES = 2**21  # enough that the cost of a call per column is lost among the rows
-MAX_LINE = 2**26  # bytes in a line, or in a quoted cell
+MAX_LINE = 2**26  # bytes in a line, which may be a batch event
+MAX_ROW = 2**23  # bytes in a row of a table, which is cut into cells before they are counted
 HEAD_LINES = 100  # a layout is settled from these
 HEAD_BYTES, LONG_LINES = 2**18, 8  # or from fewer, where they are long
 QUIET_SECONDS = 0.3  # a pipe that is silent for this long is live: answer what has come
@@ -84,6 +85,17 @@ class Text:
         if lines and (lines[0].startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in lines[0][:2]):
             raise self._undecodable(1)
         return [line.decode(errors="replace") for line in lines]
+
+    def limit_rows(self) -> None:
+        """From now on the lines are rows of a table."""
+
+        def checked(block: Lines | None) -> Lines | None:
+            for number, line in block.each() if block and len(block.data) > MAX_ROW else ():
+                if len(line) > MAX_ROW:
+                    raise InputError(f"{self.name}, line {number}: over {MAX_ROW >> 20} MiB long")
+            return block
+
+        self.blocks = map(checked, self.blocks)
 
     def valid(self) -> Iterator[Lines | None]:
         """The blocks, up to the first line that is not text."""
@@ -174,7 +186,8 @@ def text_block(
     good, error = until_error(rows)
     if good:
         numbers, cells = zip(*good, strict=True)
-        yield Block(text_columns(names, cells), len(good), lines_of(file, numbers))
+        columns = dict(zip(names, map(text_column, zip(*cells, strict=True)), strict=True))
+        yield Block(columns, len(good), lines_of(file, numbers))
     if error:
         raise error
 
