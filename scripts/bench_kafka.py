@@ -1,6 +1,6 @@
 """Measure the Kafka worker's speed, latency and failover, on a broker of its own. Linux only.
 
-    .venv/bin/python scripts/bench_kafka.py [--only speed|batches|latency] [--client NAME]
+    .venv/bin/python scripts/bench_kafka.py [--only speed|streams|batches|latency] [--client NAME]
 
 The first run installs Quix Streams into an environment of its own, since it pins its client.
 """
@@ -113,6 +113,15 @@ def speed(address: str, folder: Path, clients: list[str]) -> None:
         print(f"{client}, single points: {rate:,.0f} per CPU-second, {rate / peer:.2f} times Quix")
 
 
+def many_streams(address: str, folder: Path, clients: list[str]) -> None:
+    parts, warm = batches(210_000), 10_000
+    messages = [one for batch in parts for one in singly(batch, lambda n: f"s{n % 1_000}")]
+    for client in clients:
+        with Rig(address, folder, "--client", client) as rig:
+            rate = (len(messages) - warm) / cost(rig, worker(rig).hear("learning"), messages, warm)
+        print(f"{client}, 1,000 interleaved streams: {rate:,.0f} per CPU-second")
+
+
 def batched(address: str, folder: Path, clients: list[str]) -> None:
     parts, warm, model, marks = list(batches(1_010_000)), 10, Labeler(), []
     for some in (parts[:warm], parts[warm:]):
@@ -194,7 +203,7 @@ def latency(address: str, folder: Path, clients: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "batches": batched, "latency": latency}
+    parts = {"speed": speed, "streams": many_streams, "batches": batched, "latency": latency}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--client", choices=CLIENTS)

@@ -3,6 +3,8 @@
 import gc
 
 import kspine.cli
+import kspine.cli.summary
+import kspine.files.job
 import kspine.kafka.confluent
 import kspine.kafka.pure
 import kspine.server.api  # noqa: F401

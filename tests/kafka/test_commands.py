@@ -32,7 +32,8 @@ def ended(process, status=0):
     return " ".join(process.said.split())
 
 
-def test_a_file_sent_through_kafka_is_labelled_as_run_labels_it(rig, library, tmp_path):
+def test_a_file_sent_through_kafka_is_labelled_as_run_labels_it(one_rig, tmp_path):
+    rig, library = one_rig, "kafka-python"
     rows, labels, config = tmp_path / "pets.csv", tmp_path / "labels.csv", tmp_path / "kspine.toml"
     lines = [
         f"{n % 2 * 9 + n / 99},{['red', 'blue'][n % 2]},{'' if n else 'cat'}" for n in range(60)

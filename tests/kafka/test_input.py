@@ -9,6 +9,8 @@ import numpy as np
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
+from kafka_rig import CLIENTS
+
 
 def status(rig):
     return {one["stream"]: one for one in rig.read("status") if "stream" in one}
@@ -60,10 +62,11 @@ def test_events_of_the_wrong_size_change_nothing_and_large_answers_are_split(rig
     assert status(rig)["default"]["counts"]["points"] == 3
 
 
-def test_labels_find_their_points_however_the_topics_are_partitioned(rig, pets):
+def test_labels_find_their_points_however_the_topics_are_partitioned(one_rig, pets):
+    rig = one_rig
     rig.create("points", 12)
     rig.create("labels", 12)
-    workers = [rig.worker(), rig.worker()]
+    workers = [rig.worker("--client", library) for library in CLIENTS]
     for worker in workers:
         worker.hear("learning from")
     streams = ["a", "b", "c", "d"]

@@ -165,6 +165,12 @@ def test_logs_that_end_in_aborted_records_and_snapshots_of_many_chunks(rig, pets
     assert_right(rig.read("predictions", 1_020), 1_020)
     assert "replaying" not in worker.said
     assert rig.read("rejects") == []
+    worker.stop()
+    records = [one for one in rig.records("snapshots") if one.value()]
+    manifest = json.loads([one for one in records if one.key() == b"manifest"][-1].value())
+    skipped = {(one.partition(), one.key()) for one in records if one.offset() < manifest["start"]}
+    assert len(skipped) > 3  # a restore passes over the replaced chunks, and over no others
+    assert {key for _, key in skipped & table(rig).keys()} == {b"manifest", b"stream/default"}
 
 
 def test_a_restart_that_contradicts_the_deployment_is_refused(one_rig):

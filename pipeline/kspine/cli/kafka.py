@@ -1,6 +1,7 @@
 """`kspine kafka`."""
 
 import logging
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from kspine.cli.connection import setting
 from kspine.cli.groups import grouped
 from kspine.cli.listening import ListenOptions
 from kspine.cli.terminal import deferred_signals, refusals
+from kspine.errors import InputError
 from kspine.kafka.options import DEFAULT_PARTITIONS, MOST_STREAMS, Options
 from kspine.server.listener import LOOPBACK
 
@@ -134,7 +136,10 @@ def kafka(
             from kspine.stream.telemetry import Telemetry, registry
 
             listen = ListenOptions(metrics_host, metrics_port, token_file, allow_host)
-            listener = stack.enter_context(listen.listener())
+            try:
+                listener = stack.enter_context(listen.listener())
+            except InputError as error:  # it names the options as the other commands do
+                raise InputError(re.sub(r"--(host|port)\b", r"--metrics-\1", str(error))) from None
             metrics = registry(Telemetry(reporter.monitor, reporter.streams, reporter.lock))
             url = stack.enter_context(
                 serving(build(listener, metrics=metrics), listener, quiet=True)

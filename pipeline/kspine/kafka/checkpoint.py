@@ -6,11 +6,13 @@ transaction that deletes the chunks before them. The manifest says where replay 
 """
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
 from kspine.errors import SnapshotError
+from kspine.kafka.client import Client, Partition
+from kspine.kafka.cluster import latest
 from kspine.kafka.records import VERSION, opened
 from kspine.model import snapshot
 
@@ -24,6 +26,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     version: int = VERSION
     offset: int  # every event before this is in some stream's snapshot
     streams: int  # how many heads there are, so that a lost one is noticed
+    start: int = 0  # all that this partition holds before here is out of date
 
 
 class Head(msgspec.Struct, kw_only=True):
@@ -31,6 +34,7 @@ class Head(msgspec.Struct, kw_only=True):
     offset: int  # the stream's events before this are in the snapshot
     generation: str  # never reused, so that deleting a stray chunk cannot hit a live one
     chunks: int
+    start: int = 0  # of its chunks in this partition, or earlier
 
     def keys(self) -> list[bytes]:
         return [PIECE + f"{self.generation}/{n}".encode() for n in range(self.chunks)]
@@ -62,9 +66,10 @@ class Checkpoint:
         """Whether a record of the log is already in its stream's snapshot."""
         return stream in self.heads and offset < self.heads[stream].offset
 
-    def save(self, stream: str, offset: int, data: bytearray) -> Iterator[Changes]:
-        """Replace a stream's snapshot."""
-        head = Head(offset=offset, generation=uuid.uuid4().hex, chunks=-(-len(data) // CHUNK))
+    def save(self, stream: str, offset: int, data: bytearray, start: int) -> Iterator[Changes]:
+        """Replace a stream's snapshot. The partition now ends at `start`."""
+        chunks = -(-len(data) // CHUNK)
+        head = Head(offset=offset, generation=uuid.uuid4().hex, chunks=chunks, start=start)
         for number, key in enumerate(head.keys()):
             yield [(key, bytes(data[number * CHUNK : (number + 1) * CHUNK]))]
         old = self.heads[stream].keys() if stream in self.heads else []
@@ -79,10 +84,22 @@ class Checkpoint:
     def advance(self, offset: int) -> Changes:
         """Declare that no stream needs the log before `offset`."""
         self.offset = offset
-        return [self._manifest()]
+        return [self._manifest(min((head.start for head in self.heads.values()), default=0))]
 
-    def _manifest(self) -> tuple[bytes, bytes]:
-        return MANIFEST, msgspec.json.encode(Manifest(offset=self.offset, streams=len(self.heads)))
+    def _manifest(self, start: int = 0) -> tuple[bytes, bytes]:
+        manifest = Manifest(offset=self.offset, streams=len(self.heads), start=start)
+        return MANIFEST, msgspec.json.encode(manifest)
+
+
+def stored(
+    client: Client, store: Partition, end: int, tick: Callable[[], None]
+) -> dict[bytes, bytes]:
+    """What a partition holds. Until it is compacted, that is mostly snapshots since replaced.
+
+    A whole checkpoint ends in a manifest and a marker, and the manifest says how much to skip.
+    """
+    last = latest(client, store, tick, end - 2).get(MANIFEST)
+    return latest(client, store, tick, opened(last, Manifest, str(store)).start if last else 0)
 
 
 def _deleted(keys: list[bytes]) -> Changes:

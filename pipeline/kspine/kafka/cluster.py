@@ -190,9 +190,9 @@ def _check(properties: Mapping[str, str]) -> None:
 
 
 def latest(
-    client: Client, partition: Partition, tick: Callable[[], None] = lambda: None
+    client: Client, partition: Partition, tick: Callable[[], None] = lambda: None, start: int = 0
 ) -> dict[bytes, bytes]:
-    """The newest value of each key of a compacted partition. `tick` is called while it is read.
+    """The newest value of each key of a compacted partition from `start` on, calling `tick`.
 
     It ends by position, since the last offsets may be markers or aborted records. It waits for
     open transactions, since committed records may lie behind them.
@@ -202,11 +202,11 @@ def latest(
     if not extent:
         return table
     with closing(client.reader()) as reader:
-        reader.assign({partition: extent.start})
+        reader.assign({partition: max(start, extent.start)})
         remind = reminder(f"the end of {partition}")
         while reader.positions[partition] < extent.stop:
             tick()
-            for records in reader.poll(500, 0.05).values():
+            for records in reader.poll(5_000, 0.02).values():
                 for key, value in zip(records.keys, records.values, strict=True):
                     if value is None:
                         table.pop(key or b"", None)

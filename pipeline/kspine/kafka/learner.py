@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from kspine.kafka import checkpoint
 from kspine.kafka.client import Fatal, Output, Partition
-from kspine.kafka.cluster import latest
 from kspine.kafka.records import Entry, opened
 from kspine.kafka.shard import Shard
 from kspine.kafka.stage import GATHER_SECONDS, Stage
@@ -98,7 +98,7 @@ class Learner(Stage):
     def _restored(self, partition: Partition) -> Shard:
         shard = Shard(self.deployment, partition, self.marks[partition])
         shard.store_end = self.client.extents([shard.store])[shard.store].stop
-        table = latest(self.client, shard.store, self.tick)
+        table = checkpoint.stored(self.client, shard.store, shard.store_end, self.tick)
         extent = self.client.extents([partition])[partition]
         try:
             for _ in shard.restore(table, extent):

@@ -63,7 +63,8 @@ def take(lanes: Collection[Lane], behind: Iterable[Lane]) -> Merged:
             lane.sizes = lane.sizes[count:]
             del lane.events[:count]
     objects = np.fromiter(events, object, len(events))
-    merged = Merged(*map(np.concatenate, (turns, sources, offsets, sizes)), objects)  # type: ignore[call-arg]
+    columns: list[Any] = [*map(np.concatenate, (turns, sources, offsets, sizes)), objects]
+    merged = Merged(*columns)
     if len(turns) <= 2:  # one lane is in order already
         return merged
     return merged.rows(np.argsort(merged.turns, kind="stable"))

@@ -146,8 +146,8 @@ class Reporter:
             shard.unreported[name] = time.monotonic() + STATUS_SECONDS
         output = None
         if news:
-            where = {"partition": shard.partition.partition, "offset": shard.position}
-            report = Report(**msgspec.structs.asdict(status), **where)
+            fields, number = msgspec.structs.asdict(status), shard.partition.partition
+            report = Report(**fields, partition=number, offset=shard.position)
             output = shard.keyed(shard.topics.status, name, [msgspec.json.encode(report)])
         if budget:
             budget.spend(time.thread_time() - started)

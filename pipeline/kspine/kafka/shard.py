@@ -139,7 +139,7 @@ class Shard:
         for name in list(self.unsaved):
             del self.unsaved[name]
             data = snapshot.encode(self.streams[name].state())
-            yield from self.checkpoint.save(name, self.position, data)
+            yield from self.checkpoint.save(name, self.position, data, self.store_end)
         self.saved_at, self.saving = time.monotonic(), None
         yield self.checkpoint.advance(start)
 
