@@ -17,7 +17,7 @@ from benchmarks.streams import BASE, Case, gaussian
 KSPINE = Path(sys.executable).with_name("kspine")
 SMALL = 200  # rows of a run that is all start-up
 MAIN_FORMATS = ("CSV", "Parquet")
-SIZES = {True: (500_000, 20_000_000), False: (100_000, 4_000_000)}  # rows and values, by the above
+SIZES = {True: (500_000, 40_000_000), False: (100_000, 4_000_000)}  # rows and values, by the above
 
 
 def seconds(bench: Bench, *arguments: object, repeats: int = 1) -> float:

@@ -84,5 +84,5 @@ class FileOptions:
 
     def options(self) -> Options:
         single = {"label": only("--label", self.label, None), "id": only("--id", self.id, None)}
-        given = vars(self) | single
+        given: dict[str, Any] = {**vars(self), **single}
         return Options(**{name: value for name, value in given.items() if value is not None})

@@ -75,13 +75,17 @@ class _Names(dict[str, str]):
 
 
 def _columns(names: _Names, rows: Sequence[dict[str, str | None]]) -> dict[str, Array]:
+    keys = list(names.first.values())
+    if all(list(row) == keys for row in rows):  # as most files have it
+        cells = zip(*map(dict.values, rows), strict=True)
+        return dict(zip(keys, map(text_column, cells), strict=True))
     columns: dict[str, list[str | None]] = {
         name: [None] * len(rows) for name in names.first.values()
     }
     for at, row in enumerate(rows):
         for key, cell in row.items():
             columns[names[key]][at] = cell
-    return {name: text_column(cells) for name, cells in columns.items()}
+    return {name: text_column(column) for name, column in columns.items()}
 
 
 def _blocks(text: Text) -> Iterator[Block | None]:

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -23,6 +24,7 @@ from kspine.files.text import GZIP_ERRORS, Text, refusing
 from kspine.stream.events import Event, Reject
 
 STDIN = Path("-")
+BLOCKS_AHEAD = 3  # so that the parser goes on through a rebuild of the model
 _MAGIC = {b"PAR1": Format.PARQUET, b"\x93NUM": Format.NUMPY, b"PK\3\4": Format.NUMPY}
 _SUFFIXES = {".parquet": Format.PARQUET, ".npy": Format.NUMPY, ".npz": Format.NUMPY}
 
@@ -108,10 +110,10 @@ def read(path: Path, options: Options, schema: Schema | None = None) -> Iterator
 
 
 def _ahead(blocks: Iterator[Block | None], helper: Executor) -> Iterator[Block]:
-    """A file's blocks. The next is parsed on another core while the model has this one."""
-    coming = helper.submit(next, blocks, None)
-    while block := coming.result():
-        coming = helper.submit(next, blocks, None)
+    """A file's blocks. The next are parsed on another core while the model has this one."""
+    coming = deque(helper.submit(next, blocks, None) for _ in range(BLOCKS_AHEAD))
+    while block := coming.popleft().result():
+        coming.append(helper.submit(next, blocks, None))
         yield block
 
 

@@ -159,7 +159,7 @@ def find(names: Sequence[str], wanted: str) -> str | None:
 
 
 def text_column(cells: Sequence[str | None]) -> Array:
-    return pa.array([cell or None for cell in cells] if "" in cells else cells, pa.string())
+    return pa.array(cells if all(cells) else [cell or None for cell in cells], pa.string())
 
 
 def lines_of(file: str, numbers: Sequence[int]) -> Callable[[int], str]:
