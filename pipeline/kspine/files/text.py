@@ -15,7 +15,7 @@ import numpy as np
 from kspine.errors import InputError
 from kspine.files.sheet import Block, lines_of, peek, text_column, until_error
 
-BLOCK_BYTES = 2**21  # enough that the cost of a call per column is lost among the rows
+BLOCK_BYTES = 2**22  # enough that the cost of a call per column is lost among the rows
 MAX_LINE = 2**26  # bytes in a line, which may be a batch event
 MAX_ROW = 2**23  # bytes in a row of a table, which is cut into cells before they are counted
 HEAD_LINES = 100  # a layout is settled from these
