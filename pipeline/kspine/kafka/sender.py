@@ -123,6 +123,7 @@ class Sender:
         self._writer.close()
         while not self._stopped():
             try:
+                self._client.topics()  # or librdkafka keeps asking with the old leaders' epochs
                 self._connect()
                 found = self._stored()
             except Interrupted:
