@@ -46,3 +46,14 @@ def test_a_full_queue_loses_nothing_and_a_refused_record_commits_nothing(rig, cl
         client.writer(rig.name, 30).close()
         assert until(lambda: member.committed([out]), "offsets") == {out: 1}
     assert rig.read("out", 2_000) == list(range(2_000))
+
+
+def test_a_reader_given_the_same_idle_partitions_again_sees_that_they_are_empty(rig, client):
+    """Or after a rebalance the intake would wait out its patience for the topic of labels."""
+    rig.create("idle", 2)
+    partitions = [Partition(rig.topic("idle"), number) for number in range(2)]
+    with closing(client.reader()) as reader:
+        for _ in range(2):
+            reader.assign(dict.fromkeys(partitions, 0))
+            reader.poll(1, 0.3)
+            until(lambda: reader.poll(1, 0.02) or all(map(reader.caught_up, partitions)), "the end")

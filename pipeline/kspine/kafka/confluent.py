@@ -277,6 +277,7 @@ class Writer:
         }
         self._timeout = timeout
         self._producer = Producer(settings | own)
+        self._producer.list_topics(timeout=REQUEST_SECONDS)  # or the next call waits for a timer
         self._producer.init_transactions(2 * REQUEST_SECONDS)
         self._known: set[str] = set()
 

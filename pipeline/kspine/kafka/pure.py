@@ -188,7 +188,9 @@ class Reader:
     @_translated()
     def __init__(self, settings: Settings) -> None:
         self.positions: dict[Partition, int] = {}
-        self._consumer = KafkaConsumer(**settings, fetch_max_wait_ms=100)
+        # In a fetch session, the end of an idle partition is not told again after `assign`.
+        own = {"fetch_max_wait_ms": 100, "enable_incremental_fetch_sessions": False}
+        self._consumer = KafkaConsumer(**settings | own)
 
     @_translated()
     def assign(self, positions: Mapping[Partition, int]) -> None:
