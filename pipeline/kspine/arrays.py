@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 LINE = 64  # bytes
+FEW = 512  # values, for which aligning costs more than it saves
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
-    """Zeros that start on a cache line, so that no vector load spans two."""
-    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
+    """Zeros that start on a cache line, so that no vector load spans two, unless they are few."""
+    if (count := math.prod(shape)) < FEW:
+        return np.zeros(shape, dtype)
+    spare = np.zeros(count * np.dtype(dtype).itemsize + LINE, np.uint8)
     return np.ndarray(shape, dtype, spare, -spare.ctypes.data % LINE)
 
 
@@ -22,7 +25,8 @@ def resized(array: Array, *shape: int, fill: float = 0) -> Array:
     larger: Array = zeros(shape + array.shape[len(shape) :], array.dtype)
     if fill:
         larger[...] = fill
-    larger[tuple(map(slice, array.shape))] = array
+    if array.size:
+        larger[tuple(map(slice, array.shape))] = array
     return larger
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from kspine.arrays import quantile
 from kspine.graph.neighbours import nearest
+from kspine.held import Held
 from kspine.jit import Bools, Doubles, Floats, Ints, inner, kernel
 from kspine.model.cells import Cells, count_points
-from kspine.model.predictor import Ballot
 
 NOVELTY = 1.5  # times the distance within which nearly every point has a neighbour
 
@@ -29,24 +29,28 @@ def usual_gap(cells: Cells, sample: Floats) -> float:
 
 @kernel
 def appraise(
-    cells: Cells,
-    departed: Cells,
+    held: Held,
     codes: Floats,
     far: Floats,
-    ballot: Ballot,
+    best: Ints,
+    chances: Floats,
+    support: Ints,
+    near: Ints,
+    cell_of: Ints,
     first: int,
     learn: bool,
     gap: float,
 ) -> tuple[Doubles, Bools, int, int]:
     """Each answer's confidence, and whether its point is novel. With `learn`, count the points.
 
-    `far` has what the codes leave out. Also returns how many points are strange to the cells in
-    use, and how many the space describes badly.
+    `held` has the cells in use and the departed ones, and `far` what the codes leave out. Also
+    returns how many points are strange to the cells in use, and how many the space describes badly.
     """
+    cells, departed = held.parts
     lossy, strangers, misfits = np.empty_like(far), 0, 0
     for row in range(len(far)):
         lossy[row], misfits = far[row], misfits + (far[row] != 0)
-    count_points(cells, codes, first, ballot.near, ballot.cell_of, learn, far)
+    count_points(cells, codes, first, near, cell_of, learn, far)
     for row in range(len(far)):
         strangers += far[row] > gap
         if far[row] > gap and departed.centres.status[0]["count"]:
@@ -56,13 +60,13 @@ def appraise(
                 codes[alone],
                 first,
                 unguided,
-                ballot.cell_of,
+                cell_of,
                 np.bool_(False),
                 lossy[alone],
             )
             far[row] = min(far[row], lossy[row])
     confidence, novel = np.empty(len(far)), np.empty(len(far), np.bool_)
-    _judge(ballot.best, ballot.chances, ballot.support, far, gap, confidence, novel)
+    _judge(best, chances, support, far, gap, confidence, novel)
     return confidence, novel, strangers, misfits
 
 

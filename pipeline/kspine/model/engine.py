@@ -4,12 +4,14 @@ Everything here is a function of the order of events. Work is scheduled by count
 labels, and `room` tells the caller where a batch must be cut so that none is skipped.
 """
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from kspine.arrays import resized
+from kspine.held import Held, hold
 from kspine.jit import Bools, Doubles, Floats, Ints
 from kspine.model.cells import CELL, Cells, cells_from, roomy
 from kspine.model.confidence import appraise, usual_gap, usual_loss
@@ -44,7 +46,7 @@ class Answers(NamedTuple):
     chances: Floats
 
 
-class Engine(msgspec.Struct):
+class Engine(msgspec.Struct, dict=True):
     options: Options
     history: History
     cells: Cells
@@ -82,9 +84,9 @@ class Engine(msgspec.Struct):
         number = NO_TIME if timeless else first
         ballot = predictor.vote(codes, contexts, number, learn) if predictor else no_ballot(count)
         if learn and len(self.cells.means) <= self.options.k:
-            self.cells = roomy(self.cells, count)
+            self._take_cells(roomy(self.cells, count), self.departed)
         confidence, novel, strangers, misfits = appraise(
-            self.cells, self.departed, codes, far, ballot, first, learn, self.usual_gap
+            self._held_cells, codes, far, *ballot[:5], first, learn, self.usual_gap
         )
         if learn:
             history.add(rows, codes, contexts)
@@ -127,7 +129,7 @@ class Engine(msgspec.Struct):
         )
         refit = schedule.note_label(history.points, misfit)
         if predictor is None:
-            self._rebuild()
+            self._refresh()
             return
         predictor.learn(code, context, taught, point.number, self.memory.size - 1)
         if refit:
@@ -138,12 +140,8 @@ class Engine(msgspec.Struct):
             predictor.outdated
             or self.options.video  # its labels are few, and each is a key press that should show
             or schedule.labels_have_grown(len(predictor.counting), asked, history.points)
-        ):
-            if not schedule.pay(predictor.vertices):
-                return
-            if 1.25 * schedule.fitted_at < history.points <= SAMPLE:
-                self._refit()  # early on, a few more points tell much about the features
-            self._rebuild()
+        ) and schedule.pay(predictor.vertices):
+            self._refresh()
 
     def correct(self, slot: int, taught: int, asked: bool) -> None:
         self.memory.facts["taught"][slot], self.memory.facts["asked"][slot] = taught, asked
@@ -181,6 +179,15 @@ class Engine(msgspec.Struct):
             rng=np.random.default_rng([self.options.seed, history.points, memory.size]),
         )
 
+    @cached_property
+    def _held_cells(self) -> Held:
+        return hold((self.cells, self.departed))
+
+    def _take_cells(self, cells: Cells, departed: Cells) -> None:
+        if cells is not self.cells:
+            self.cells, self.departed = cells, departed
+            self.__dict__.clear()  # what was held has been replaced
+
     def _check(self) -> None:
         history, schedule = self.history, self.schedule
         unused = history.sample()[0][:, len(history.space.centre) :]
@@ -206,7 +213,7 @@ class Engine(msgspec.Struct):
             rows = np.concatenate([resized(rows, len(rows), coming.shape[1], fill=np.nan), coming])
         spare = np.arange(len(rows)) % SPARE_STEP == SPARE_STEP - 1
         # Labelled points keep a class in view when the sample has moved on.
-        unsampled = np.flatnonzero(~np.isin(memory.facts["number"][: memory.size], numbers))
+        unsampled = history.unsampled(memory.facts["number"][: memory.size])
         unsampled = unsampled[:: 1 + len(unsampled) // FITTED_LABELS]
         step = 1 + (len(rows) + len(unsampled)) * rows.shape[1] // FITTED_VALUES
         spares, others = np.flatnonzero(spare)[::step], np.flatnonzero(~spare)[::step]
@@ -228,14 +235,18 @@ class Engine(msgspec.Struct):
             facts["mass"] *= 0.5 ** ((history.points - self.schedule.fitted_at) / LONGEST_EPOCH)
             facts["mass"] = facts["mass"].clip(min=1e-6)
         alive = facts["last"] >= history.points - LONGEST_EPOCH
-        self.cells = cells_from(k, growth, seeds[alive], facts[alive])
-        self.departed = cells_from(k, growth, seeds[~alive], facts[~alive])
+        self._take_cells(*(cells_from(k, growth, seeds[at], facts[at]) for at in (alive, ~alive)))
         self.usual_loss, self.usual_gap = usual_loss(lost[spare]), usual_gap(self.cells, shown)
         self.context = recoded(old, space, self.context)
         memory.recode(old, space)
         history.begin_epoch(space, codes)
         self.schedule.note_refit(history.points)
         self.trail = TRAIL
+
+    def _refresh(self) -> None:
+        if 1.25 * self.schedule.fitted_at < self.history.points <= SAMPLE:
+            self._refit()  # early on, a few more points tell much about the features
+        self._rebuild()
 
     def _rebuild(self) -> None:
         kind = PREDICTORS[self.options.predictor]

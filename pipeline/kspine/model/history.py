@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from kspine.arrays import resized, room_for
-from kspine.jit import Doubles, Floats, Ints, Longs, inner, integer
+from kspine.jit import Doubles, Floats, Ints, Longs, inner, integer, kernel
 from kspine.model.space import Space, decoded, encoded, recoded
 
 # Shelf s of the sample takes one point in 2 ** (s + 1), so each reaches twice as far back as the
@@ -116,6 +116,10 @@ class History(msgspec.Struct):
                 rows[chosen[among], :width] = found
         return rows
 
+    def unsampled(self, numbers: Longs) -> Longs:
+        """Which of these points the sample does not have."""
+        return _unsampled(self.numbers, np.array(numbers))
+
     def latest(self, count: int) -> Floats:
         """The codes of up to `count` of the latest points, in order, in the current space."""
         numbers = np.arange(max(self.points - min(count, self.window), 0), self.points)
@@ -168,6 +172,15 @@ def _slot(number: int) -> int:
     while shelf < SHELVES - 1 and bits >> shelf & 1:
         shelf += 1
     return int((bits >> SHELVES) % SHELF * SHELVES + shelf)
+
+
+@kernel
+def _unsampled(held: Longs, numbers: Longs) -> Longs:
+    found, count = np.empty(len(numbers), np.int64), 0
+    for row in range(len(numbers)):
+        found[count] = row
+        count += held[_slot(numbers[row])] != numbers[row]
+    return found[:count]
 
 
 @inner

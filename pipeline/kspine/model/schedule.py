@@ -22,8 +22,8 @@ LIVE = 4  # different moments at which labels have come
 
 
 def next_check(points: int) -> int:
-    """The count of points at which to look next: at powers of two, then at every CHECK."""
-    return 1 << points.bit_length() if points < CHECK else (points // CHECK + 1) * CHECK
+    """The count of points at which to look next: at powers of four, then at every CHECK."""
+    return 4 ** -(-points.bit_length() // 2) if points < CHECK else (points // CHECK + 1) * CHECK
 
 
 class Schedule(msgspec.Struct):

@@ -53,7 +53,8 @@ def fit_space(
     width = used[-1] + 1 if len(used) else 1  # later names are not part of this epoch
     ordered, sparse = ordered[:width], _sparse(ordered[:width])
     sparse[[column for column in flags if column < width]] = True
-    ordered[sparse] = np.sort(np.nan_to_num(ordered[sparse]), axis=1)
+    if sparse.any():
+        ordered[sparse] = np.sort(np.nan_to_num(ordered[sparse]), axis=1)
     centre, scale, gain = _spreads(ordered)
     if one_unit:
         widest = np.nan_to_num(np.fmax.reduce(ordered, axis=1) - ordered[:, 0]).max()

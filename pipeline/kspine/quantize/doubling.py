@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kspine.arrays import resized
 from kspine.errors import InputError
 from kspine.jit import Ints, Longs, Records, inner, kernel
 
@@ -60,9 +61,9 @@ def with_room(centres: Centres, arrivals: int) -> Centres:
     (k, _, count, _), room = centres.status.item(), len(centres.multiplicities)
     if room > k or room >= count + arrivals:
         return centres
-    extra = min(max(2 * room, count + arrivals), k + 1) - room
-    points = np.pad(centres.points, ((0, 0), (0, extra)))
-    return Centres(points, np.pad(centres.multiplicities, (0, extra)), centres.status)
+    room = min(max(2 * room, count + arrivals), k + 1)
+    points = resized(centres.points, len(centres.points), room)
+    return Centres(points, resized(centres.multiplicities, room), centres.status)
 
 
 def certificate(centres: Centres) -> Certificate:
