@@ -154,3 +154,19 @@ def test_the_likeliest_run_beats_every_other(seed):
     found = likeliest(chances, np.arange(6, dtype=np.int32), change, given)
     best = max(map(likelihood, itertools.product(range(3), repeat=6)))
     assert likelihood(found) == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("run", [1, 2, 3])
+@pytest.mark.parametrize("scenes", [4, 60])
+def test_shuffled_pictures_and_very_short_scenes_are_not_smoothed_away(clip, run, scenes):
+    features, truth = clip
+    rng = np.random.default_rng(scenes)
+    starts = np.array([0, 80, 0, 80]) if scenes == 4 else rng.integers(9, size=scenes) * LENGTH
+    order = (starts[:, None] + rng.integers(LENGTH - run, size=(scenes, 1)) + range(run)).ravel()
+    truth = [truth[frame] for frame in order]
+    line = Timeline(features[order], "a")
+    given = {truth.index(label): label for label in truth}
+    line.teach(given)
+    assert line.result()[0] == truth
+    follower = Follower(line.model, "b")
+    assert [follower.step(*step)[0] for step in enumerate(features[order])] == truth

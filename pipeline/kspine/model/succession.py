@@ -18,14 +18,25 @@ IN_TIME = 10.0  # an edge from one frame to the next counts as this much shorter
 AROUND, CUT = 3, 3.0  # a cut is CUT times as long as the steps within AROUND of it
 
 
-def continuity(steps: Doubles) -> Doubles:
-    """For the length of each step between frames: 1 if it is like those around it, 0 at a cut."""
-    if len(steps) < 2:
-        return np.ones(len(steps))
+def continuity(steps: Doubles, spread: float) -> Doubles:
+    """For the length of each step between frames: 1 if it is like those around it, 0 at a cut.
+
+    `spread` is the mean squared distance between any two frames. A step of that length is a cut
+    wherever it comes, and where the mean step nears it, as among photographs, order means nothing.
+    """
+    if not len(steps):
+        return steps
     around = sliding_window_view(np.pad(steps, AROUND, "reflect"), 2 * AROUND + 1)
-    usual = np.sort(around, axis=1)[:, -3] + np.median(steps) + 1e-9  # two cuts may be close
-    smooth: Doubles = np.exp(-((steps / usual / CUT) ** 4))
+    usual = np.sort(around, axis=1)[:, -3] + np.median(steps)  # two cuts may be close
+    cut = np.minimum(CUT * usual, np.sqrt(spread)) + 1e-9
+    order = 1 - min(np.square(steps).mean() / (spread + 1e-18), 1)
+    smooth: Doubles = order * np.exp(-((steps / cut) ** 4))
     return smooth
+
+
+def spread_of(frames: Floats) -> float:
+    """The mean squared distance between two of the frames, from a thousand or so."""
+    return 2 * float(frames[:: 1 + len(frames) // 1_024].var(axis=0).sum()) if len(frames) else 0.0
 
 
 def step_lengths(frames: Floats) -> Doubles:
@@ -43,7 +54,8 @@ def succession_graph(vertices: Floats, trail: Floats) -> Edges:
         heads.append(stride * found.ravel())
         lengths.append(distances.ravel().astype(float))
     passed = nearest(trail, vertices, 1)[0][:, 0]
-    moves = np.flatnonzero((passed[:-1] != passed[1:]) & (continuity(step_lengths(trail)) > 0.5))
+    smooth = continuity(step_lengths(trail), spread_of(trail)) > 0.5
+    moves = np.flatnonzero((passed[:-1] != passed[1:]) & smooth)
     tails.append(passed[moves])
     heads.append(passed[moves + 1])
     lengths.append(step_lengths(vertices[passed])[moves] ** 2 / IN_TIME)

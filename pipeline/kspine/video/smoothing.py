@@ -9,9 +9,9 @@ CHANGE = 1e-3  # the chance that the label is drawn afresh between two frames of
 LEAST = 0.02  # added to every chance, so that no single frame can force two changes
 
 
-def changes(steps: Doubles) -> Doubles:
+def changes(steps: Doubles, spread: float) -> Doubles:
     """The chance that the label is drawn afresh at each step, from the steps' lengths."""
-    return CHANGE + (1 - CHANGE) * (1 - continuity(steps)) ** 2
+    return CHANGE + (1 - CHANGE) * (1 - continuity(steps, spread)) ** 2
 
 
 @inner

@@ -9,7 +9,7 @@ from kspine import Labeler
 from kspine.graph.neighbours import nearest
 from kspine.jit import Doubles, Floats, Ints, Longs
 from kspine.model.inputs import checked_labels
-from kspine.model.succession import AROUND, step_lengths
+from kspine.model.succession import AROUND, spread_of, step_lengths
 from kspine.model.table import Label
 from kspine.video.smoothing import advance, changes, likeliest
 
@@ -29,6 +29,21 @@ def frame_id(clip: str, frame: int) -> str:
     return f"{clip}:{frame}"
 
 
+class _Labelled:
+    """Where a model's labelled frames lie. It has at least one."""
+
+    def __init__(self, model: Labeler) -> None:
+        rows = model.labelled_features().astype(np.float32)
+        self._middle, self.spread = rows.mean(axis=0), spread_of(rows)
+        self._rows = rows - self._middle
+
+    def nearness(self, rows: Floats, spread: float) -> Doubles:
+        """The chance that each frame's class has a label at all: low far from every label."""
+        apart = nearest(rows - self._middle, self._rows, 1)[1][:, 0].clip(min=0).astype(float)
+        nearness: Doubles = 1 / (1 + apart / (max(spread, self.spread) + 1e-12))
+        return nearness
+
+
 class Timeline:
     """A finished clip. `model` is one carried over from other clips, and learns this one too.
 
@@ -41,7 +56,7 @@ class Timeline:
         self._taught: dict[int, Label] = {}
         starts = range(0, len(features), PART)
         steps = np.concatenate([[], *(step_lengths(features[at : at + PART + 1]) for at in starts)])
-        self._changes = changes(steps)
+        self._changes = changes(steps, spread_of(features))
         self._frames, self._keys = _key_frames(steps, self._changes, len(features))
         self._rows = np.asarray(features[self._frames], np.float32)
         for at in starts if len(self._rows) < len(features) else ():
@@ -80,7 +95,8 @@ class Timeline:
         given = np.full(len(self._keys), -1, np.int32)
         given[list(self.given)] = [numbers[label] for label in self.given.values()]
         path = likeliest(chances, self._keys, self._changes, given)
-        confidence = chances[self._keys, path] * self._nearness()[self._keys]
+        nearness = _Labelled(self.model).nearness(self._rows, spread_of(self._rows))
+        confidence = chances[self._keys, path] * nearness[self._keys]
         return [classes[number] for number in path.tolist()], np.where(given < 0, confidence, 1)
 
     def ask(self, count: int = 1) -> list[int]:
@@ -94,16 +110,6 @@ class Timeline:
             frames += [frame for frame in doubted if frame not in self.given]
         return list(dict.fromkeys(frames))[:count]
 
-    def _nearness(self) -> Doubles:
-        """The chance that each key frame's class has a label at all: low far from every label."""
-        labelled = self.model.labelled_features().astype(np.float32)
-        middle = labelled.mean(axis=0)
-        rows, labelled = self._rows - middle, labelled - middle
-        spread = np.concatenate([rows[:: 1 + len(rows) // 1_024], labelled]).var(axis=0).sum()
-        apart = nearest(rows, labelled, 1)[1][:, 0].clip(min=0).astype(float)
-        nearness: Doubles = 1 / (1 + apart / (2 * spread + 1e-12))
-        return nearness
-
 
 class Follower:
     """A live source. Frames may be skipped, but come in order."""
@@ -112,23 +118,28 @@ class Follower:
         self.model, self._clip = model or new_model(), clip
         self._latest: deque[Floats] = deque(maxlen=4 * AROUND)
         self._frame, self._belief = 0, np.zeros(0, np.float32)
+        self._labelled: _Labelled | None = None
 
     def step(self, frame: int, features: Floats) -> tuple[Label | None, float]:
         """Label the next frame, and learn from it."""
         row, self._frame = features[np.newaxis], frame
         chances = self.model.predict_proba(row)[0].astype(np.float32)
-        out = self.model.observe([frame_id(self._clip, frame)], row)
+        self.model.observe([frame_id(self._clip, frame)], row)
         self._latest.append(features)
         if not chances.any():
             return None, 0.0
-        change = changes(step_lengths(np.stack(self._latest)))[-1:].sum()
+        labelled = self._labelled = self._labelled or _Labelled(self.model)
+        latest = np.stack(self._latest)
+        spread = max(labelled.spread, spread_of(latest))
+        change = changes(step_lengths(latest), spread)[-1:].sum()
         self._belief = np.pad(self._belief, (0, len(chances) - len(self._belief))) * (chances > 0)
         advance(self._belief, change or 1.0, chances)
         best = int(self._belief.argmax())
-        return self.model.classes[best], float(out.confidence[0] * chances[best] / chances.max())
+        return self.model.classes[best], float(chances[best] * labelled.nearness(row, spread)[0])
 
     def teach(self, frame: int, label: Label | None) -> None:
         self.model.teach([frame_id(self._clip, frame)], [label], asked=True)
+        self._labelled = None
         if frame >= self._frame - JUST_NOW:
             self._belief = np.array([kind == label for kind in self.model.classes], np.float32)
 
