@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from kspine.video.faces import SIDE, Box, Face, Finder, describe_faces
-from kspine.video.faces_names import KNOWN, Recognizer
+from kspine.video.faces.finding import SIDE, Box, Face, Finder, describe_faces
+from kspine.video.faces.names import KNOWN, Recognizer
 
 LABELS = 4
 RECALLS = np.arange(1, 101) / 100

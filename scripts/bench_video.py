@@ -23,8 +23,8 @@ import numpy as np
 from typer.testing import CliRunner
 
 from kspine.cli import app
-from kspine.cli.video import describer_named
-from kspine.cli.video_files import read_marks
+from kspine.cli.video.command import describer_named
+from kspine.cli.video.tables import read_marks
 from kspine.jit import Floats
 from kspine.model.table import Label
 from kspine.video.features import extract

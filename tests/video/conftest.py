@@ -1,8 +1,1 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def own_folders(tmp_path_factory, monkeypatch):
-    """Keep cached features and saved labels out of the user's folders."""
-    for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME"):
-        monkeypatch.setenv(name, str(tmp_path_factory.mktemp("home")))
+from homes import own_folders  # noqa: F401

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kspine.cli.video_files import read_marks
+from kspine.cli.video.tables import read_marks
 from kspine.errors import InputError
 from kspine.video.clip import Clip, Index
 

@@ -12,12 +12,12 @@ from kspine import Labeler
 from kspine.errors import InputError
 from kspine.jit import Floats
 from kspine.model.table import Label
-from kspine.video.faces import Face
-from kspine.video.faces_live import LiveCast, Scene
+from kspine.video.faces.finding import Face
+from kspine.video.faces.live import LiveCast, Scene
 from kspine.video.frame import Frame
 from kspine.video.live import Live
-from kspine.video.player import LONGEST, Changes, Lane, Shot, Spot, Subject
-from kspine.video.player_clips import LANES
+from kspine.video.player.clips import LANES
+from kspine.video.player.session import LONGEST, Changes, Lane, Shot, Spot, Subject
 from kspine.video.work import LiveWork, Step
 
 HISTORY = 1_800  # frames in the timeline: a minute of most cameras

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from kspine.cli.summary import show
 from kspine.cli.terminal import console, deferred_signals, printable, progress_bar
-from kspine.cli.video import QUESTIONS, Outputs
-from kspine.cli.video_files import Cell, read_marks, table, write_table
+from kspine.cli.video.command import QUESTIONS, Outputs
+from kspine.cli.video.tables import Cell, read_marks, table, write_table
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.server.listener import Listener
@@ -27,7 +27,7 @@ from kspine.video.timeline import frame_id
 from kspine.video.work import LiveWork, Work
 
 if TYPE_CHECKING:
-    from kspine.cli.video_kafka import Publisher
+    from kspine.cli.video.publishing import Publisher
 
 QUESTION_COLUMNS = ("frame", "time", "label", "guess", "confidence")
 CLASSES_SHOWN = 12
@@ -109,7 +109,7 @@ class Job:
     def _finished(self, work: Work) -> None:
         clip, outputs = work.clip, self.outputs
         if self.listener:
-            from kspine.cli.player import play_clip
+            from kspine.cli.video.player import play_clip
 
             play_clip(work, self.listener)
         work.carry_over()
@@ -170,7 +170,7 @@ class Job:
                 runs = stack.enter_context(table(outputs.segments, Segment._fields, live=True))
             film = stack.enter_context(filming(outputs.render, live)) if outputs.render else None
             if self.listener:
-                from kspine.cli.player import play_live
+                from kspine.cli.video.player import play_live
 
                 finished = stack.enter_context(play_live(work, self.listener))
             end = None

@@ -6,23 +6,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kspine.cli.player import as_csv, play, playing
-from kspine.cli.player_names import read_names
 from kspine.cli.summary import show
 from kspine.cli.terminal import console, deferred_signals, printable
-from kspine.cli.video_files import Cell, table, write_table
-from kspine.cli.video_jobs import CLASSES_SHOWN, _progress, frames_table
+from kspine.cli.video.frames import CLASSES_SHOWN, _progress, frames_table
+from kspine.cli.video.names import read_names
+from kspine.cli.video.player import as_csv, play, playing
+from kspine.cli.video.tables import Cell, table, write_table
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.server.listener import Listener
 from kspine.stream.spelling import Spellings, spelt
 from kspine.video.clip import Clip
-from kspine.video.faces_clip import Cast, Seen, find_faces
-from kspine.video.faces_live import LiveCast
-from kspine.video.faces_output import COLUMNS, SEGMENT_COLUMNS, Appearances, draw_faces, face_rows
+from kspine.video.faces.clip import Cast, Seen, find_faces
+from kspine.video.faces.live import LiveCast
+from kspine.video.faces.output import COLUMNS, SEGMENT_COLUMNS, Appearances, draw_faces, face_rows
 from kspine.video.live import Live
-from kspine.video.player_clips import ClipFaces
-from kspine.video.player_live import LiveFaces
+from kspine.video.player.clips import ClipFaces
+from kspine.video.player.live import LiveFaces
 from kspine.video.render import filming
 from kspine.video.state import State
 

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kspine.cli.video_files import read_marks
+from kspine.cli.video.tables import read_marks
 from kspine.errors import InputError
 from kspine.files import cells
 from kspine.files.options import Options
 from kspine.files.reader import STDIN, is_pipe, opened
 from kspine.model.table import Label
 from kspine.stream.spelling import identity
-from kspine.video.faces import Face
-from kspine.video.faces_clip import Cast, Spot
+from kspine.video.faces.clip import Cast, Spot
+from kspine.video.faces.finding import Face
 from kspine.video.marks import LABEL_WORDS, Mark, Marks
 
 MOST = 2_000  # names: about as many as a model keeps

@@ -17,7 +17,7 @@ from kspine.graph.neighbours import SHARPNESS, nearest
 from kspine.graph.trees import Edges
 from kspine.jit import Doubles, Floats, Ints
 from kspine.model.table import Id, Label
-from kspine.video.faces import DIMENSIONS, REACH, Face
+from kspine.video.faces.finding import DIMENSIONS, REACH, Face
 
 UNKNOWN = "unknown"
 KNOWN = 0.5  # the least score that earns a name

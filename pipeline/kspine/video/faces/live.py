@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from kspine.jit import Floats
 from kspine.model.table import Label
-from kspine.video.faces import Face, Finder
-from kspine.video.faces_clip import Seen
-from kspine.video.faces_names import Recognizer
+from kspine.video.faces.clip import Seen
+from kspine.video.faces.finding import Face, Finder
+from kspine.video.faces.names import Recognizer
 from kspine.video.frame import Frame
 from kspine.video.live import Live
 from kspine.video.state import State

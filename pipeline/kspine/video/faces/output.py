@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kspine.model.table import Label
-from kspine.video.faces import PATIENCE
-from kspine.video.faces_clip import Seen
+from kspine.video.faces.clip import Seen
+from kspine.video.faces.finding import PATIENCE
 from kspine.video.frame import Frame
 from kspine.video.render import Film
 from kspine.video.segments import Joiner, Row, Segment

@@ -11,17 +11,17 @@ from typing import Any
 
 from kspine.cli.listening import wait_until
 from kspine.cli.terminal import deferred_signals
-from kspine.cli.video_files import Cell, write_table
-from kspine.cli.video_jobs import frames_table
+from kspine.cli.video.frames import frames_table
+from kspine.cli.video.tables import Cell, write_table
 from kspine.server.app import build, serving
 from kspine.server.dashboard import static_files
 from kspine.server.listener import Listener
 from kspine.video.clip import Clip
 from kspine.video.live import Live
-from kspine.video.player import Player, Subject
-from kspine.video.player_clips import ClipFrames
-from kspine.video.player_live import LiveFrames
-from kspine.video.player_routes import STATIC, Exports, router
+from kspine.video.player.clips import ClipFrames
+from kspine.video.player.live import LiveFrames
+from kspine.video.player.routes import STATIC, Exports, router
+from kspine.video.player.session import Player, Subject
 from kspine.video.segments import Row, Segment
 from kspine.video.state import State
 from kspine.video.work import LiveWork, Work
@@ -55,7 +55,7 @@ def label_faces(source: Clip | Live, state: State, **options: Any) -> None:
 
     The caller has checked the paths, and opened `state` with `carried(folder, faces.FEATURES)`.
     """
-    from kspine.cli.player_faces import FaceJob
+    from kspine.cli.video.faces import FaceJob
 
     FaceJob(state, **options).run(source)
 

@@ -51,7 +51,7 @@ class Outputs:
         return None if path == Path("-") else path
 
     def check(self, inputs: list[Path], encoding: str) -> None:
-        from kspine.cli.video_files import check_no_answers
+        from kspine.cli.video.tables import check_no_answers
         from kspine.files.writer import check_destination, check_output
         from kspine.video.render import check_film
 
@@ -121,8 +121,8 @@ def video(
     with refusals(), ExitStack() as stack:
         if not (find_spec("av") and find_spec("PIL")):
             raise InputError('video needs PyAV: in a clone of kspine, run pip install ".[video]"')
-        from kspine.cli.video_jobs import Job
-        from kspine.cli.video_kafka import publisher
+        from kspine.cli.video.frames import Job
+        from kspine.cli.video.publishing import publisher
         from kspine.video.sources import open_source
         from kspine.video.state import LOCK, SNAPSHOT, carried
 
@@ -137,7 +137,7 @@ def video(
         if describer:
             made_with, title = describer.name, describer.title
         else:
-            from kspine.video.faces import FEATURES
+            from kspine.video.faces.finding import FEATURES
 
             made_with = title = FEATURES
         state = state or (_own_state(source, made_with, ui) if saved else None)
@@ -145,7 +145,7 @@ def video(
         outputs.check([*getattr(source, "files", []), *labels, *kept], encoding)
         memory = stack.enter_context(carried(state, made_with, title))
         if describer is None:
-            from kspine.cli.player import label_faces
+            from kspine.cli.video.player import label_faces
 
             label_faces(
                 source,

@@ -6,14 +6,14 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from clips import scenes, write
-from kspine.video import player_live
-from kspine.video.faces_clip import Cast, find_faces
-from kspine.video.faces_live import LiveCast
+from kspine.video.faces.clip import Cast, find_faces
+from kspine.video.faces.live import LiveCast
 from kspine.video.features import extract
 from kspine.video.folder import Folder
-from kspine.video.player import Player
-from kspine.video.player_clips import ClipFaces, ClipFrames
-from kspine.video.player_routes import router
+from kspine.video.player import live as player_live
+from kspine.video.player.clips import ClipFaces, ClipFrames
+from kspine.video.player.routes import router
+from kspine.video.player.session import Player
 from kspine.video.saved import load_labels, saved_path
 from kspine.video.sources import open_source
 from kspine.video.state import State, carried

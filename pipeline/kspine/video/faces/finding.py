@@ -4,7 +4,7 @@
     for frame, picture in ...:  # in order; a live source may skip some
         for face, row in finder.step(frame, picture): ...
 
-`faces_names.py` names them.
+`names.py` names them.
 """
 
 from typing import Any, NamedTuple

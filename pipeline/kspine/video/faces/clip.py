@@ -13,11 +13,11 @@ from kspine import Labeler
 from kspine.model.table import Label
 from kspine.stream.spelling import Spellings
 from kspine.video.clip import Clip
-from kspine.video.faces import DIMENSIONS, FEATURES, Box, Face, Finder
-from kspine.video.faces_names import UNKNOWN, Recognizer
+from kspine.video.faces.finding import DIMENSIONS, FEATURES, Box, Face, Finder
+from kspine.video.faces.names import UNKNOWN, Recognizer
 from kspine.video.features import CACHE_FORMAT, _load, _store
+from kspine.video.notes import read_note, write_note
 from kspine.video.places import cache_folder
-from kspine.video.player_notes import read_note, write_note
 
 Spot = tuple[int, int]  # a frame, and the number of a face in it
 # A saved name is for a frame and a point in it, so that it outlasts a change of detector.

@@ -7,9 +7,9 @@ import numpy as np
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.video.clip import Clip
-from kspine.video.faces import Face
-from kspine.video.faces_clip import Cast, Seen
-from kspine.video.player import LONGEST, Changes, Lane, Shot, Spot, Subject
+from kspine.video.faces.clip import Cast, Seen
+from kspine.video.faces.finding import Face
+from kspine.video.player.session import LONGEST, Changes, Lane, Shot, Spot, Subject
 from kspine.video.work import Work
 
 LANES = 4  # of faces in the timeline

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from clips import write
 from kspine.cli import app
-from kspine.video.faces import DIMENSIONS, REACH, Box, Face, Finder
-from kspine.video.faces_names import UNKNOWN, Recognizer
+from kspine.video.faces.finding import DIMENSIONS, REACH, Box, Face, Finder
+from kspine.video.faces.names import UNKNOWN, Recognizer
 from portraits import meeting, room
 
 NAMED = ["ann", "bo"] * 5 + ["bo", "ann"] * 5 + [UNKNOWN] * 10

@@ -17,7 +17,7 @@ from kspine.stream.events import DEFAULT_STREAM, Points
 from kspine.video.frame import Frame
 
 if TYPE_CHECKING:
-    from kspine.cli.video import Publishing
+    from kspine.cli.video.command import Publishing
     from kspine.kafka.sender import Sender
 
 THUMBNAIL = 128  # pixels on the longer side: about 3 KB

@@ -15,9 +15,9 @@ from kspine.errors import InputError
 from kspine.jit import Doubles
 from kspine.model.table import Label
 from kspine.stream.spelling import identity, spelt
-from kspine.video.faces import Face
-from kspine.video.faces_names import UNKNOWN
-from kspine.video.player_notes import read_note, write_note
+from kspine.video.faces.finding import Face
+from kspine.video.faces.names import UNKNOWN
+from kspine.video.notes import read_note, write_note
 
 LONGEST = 1_280  # pixels of a picture that is sent to the page
 MAX_NAME, MAX_CLASSES = 200, 1_000

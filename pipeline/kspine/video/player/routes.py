@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Response
 from fastapi.responses import FileResponse
 
 from kspine.errors import InputError
-from kspine.video.player import Player, Shot
+from kspine.video.player.session import Player, Shot
 
 STATIC = Path(__file__).parent / "static"
 SHOT = "application/octet-stream"  # a line of JSON, then a JPEG

@@ -1,0 +1,1 @@
+"""`kspine video`, which starts in `command`."""

@@ -1,0 +1,1 @@
+"""The page of `kspine video --ui`, and what it calls."""

@@ -1,0 +1,1 @@
+from homes import own_folders  # noqa: F401
