@@ -42,7 +42,7 @@ def test_two_workers_are_watched_and_taught_from_one_page(one_rig, pets, page):
     assert {home("", 2, name.encode()).partition for name in streams} == {0, 1}
     dashboard = rig.kspine("dashboard", "--port=0")
     page.goto(dashboard.url + "#a")
-    expect(page.locator("#verdict-reason")).to_contain_text("start `kspine kafka`")
+    expect(page.locator("#verdict-reason")).to_contain_text("there is no topic")
     workers = [rig.worker("--client", library, "--metrics-port=0") for library in CLIENTS]
     workers[0].hear("serving")
     for stream in streams:

@@ -21,7 +21,7 @@ from kspine.stream.status import Map
 
 PULSE_SECONDS = 3.0
 STATUS_SECONDS = 1.0  # the least between two of a stream, unless it was taught
-ROUND_SECONDS, ROUND_WORK = 0.25, 0.02  # between rounds, and the longest that one takes
+ROUND_SECONDS, ROUND_WORK = 0.1, 0.005  # between rounds, and of each: predictions wait meanwhile
 # Shares of a core. The monitor rations the maps and questions of routine statuses by itself.
 ROUTINE_SHARE, TAUGHT_SHARE = 0.015, 0.02
 
