@@ -94,7 +94,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: kspine, stream: door}
             exp_annotations:
-              summary: The latest points are unlike earlier ones. Check their source, then label some.
+              summary: The latest points are unlike the labelled ones. Check their source, then label some.
 
   - interval: 1m
     input_series:

@@ -36,11 +36,11 @@ groups:
           summary: The model is often wrong, or no better than a guess. Give it more labels.
 
       - alert: KspineUnfamiliarData
-        expr: max by (job, stream) (kspine_health{finding=~"Unfamiliar data|Drifting"})
+        expr: max by (job, stream) (kspine_health{finding=~"Unfamiliar data|Drifting|Stuck on one row|Empty points"})
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The latest points are unlike earlier ones. Check their source, then label some.
+          summary: The latest points are unlike the labelled ones. Check their source, then label some.
 
       - alert: KspineQuiet
         expr: |

@@ -1,8 +1,14 @@
 import codecs
+import gzip
 import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
 from urllib.parse import quote
 
 import jsonschema
+import pytest
 
 from kspine.server import bodies
 
@@ -20,7 +26,8 @@ def test_points_are_answered_in_order_and_labels_take_effect(http, pets):
     assert http.post("v1/labels", json=labels).json() == [{"accepted": True}] * 2
 
     batch = {"ids": ["a", "b"], "features": [[20, 20], [0, 0]]}
-    mixed = [*pets(4, 6), batch, {"id": 2, "label": "cat"}, *pets(0, 1, stream="b"), *pets(7, 8)]
+    answer = pets(2, 3, labelled=3, asked=True)
+    mixed = [*pets(4, 6), batch, *answer, *pets(0, 1, stream="b"), *pets(7, 8)]
     cat, dog, both, label, other, last = http.post("v1/points", json=mixed).json()
     assert (cat["label"], dog["label"], both["labels"]) == ("cat", "dog", ["dog", "cat"])
     assert label == {"accepted": True}
@@ -53,7 +60,8 @@ def test_a_body_that_is_no_array_of_events_is_refused_whole(http, pets):
         (b"\xff\xfe[\0]\0", "JSON array"),
         (b"[" + point, "truncated"),
         (point + b"\n" + point, "one JSON array"),
-        (b'[{"id": 1, "features": [NaN]}]', "send null"),
+        (b'[{"id": 1, "features": [NaN]}]', "none was taken"),
+        (b'[{"id": 1, "features": [Infinity]}]', "send null"),
         (b"[" * 100_000, "JSON array"),
         (b"[%b]" % b",".join([b"1"] * (bodies.MAX_EVENTS + 1)), "100,000 events"),
     ]:
@@ -63,6 +71,56 @@ def test_a_body_that_is_no_array_of_events_is_refused_whole(http, pets):
     assert http.post("v1/points", content=b'[{"id": "\xff", "features": [1]}]').status_code == 422
     assert http.post("v1/points", json=[]).json() == http.get("v1/streams").json() == []
     assert http.post("v1/points", content=codecs.BOM_UTF8 + point).json()[0]["id"] == 0
+
+
+def test_a_mistake_is_named(http, pets):
+    events = [
+        {"id": "h", "feature": [1, 2], "label": "cat"},
+        {"ids": ["h"], "features": None, "labels": ["cat"]},
+        {"features": [1, 2]},
+        {"id": "", "features": [1, 2]},
+    ]
+    misspelt, null, nameless, empty = (
+        x["error"] for x in http.post("v1/points", json=events).json()
+    )
+    assert "no `features`" in misspelt and null == misspelt
+    assert "no `id`" in nameless and "label" not in nameless
+    assert "$.id" in empty
+    packed = gzip.compress(json.dumps(pets(0, 1)).encode())
+    response = http.post("v1/points", content=packed, headers={"Content-Encoding": "gzip"})
+    assert (response.status_code, "Content-Encoding" in response.json()["detail"]) == (415, True)
+    assert http.get("v1/streams").json() == []
+
+
+def test_a_reject_troubles_its_own_stream_alone(http, pets):
+    for name in "a", "b":
+        http.post("v1/points", json=pets(0, 60, labelled=60, stream=name))
+    http.post("v1/labels", json=[{"id": 1, "stream": "typo", "label": "cat"}])
+    http.post("v1/points", json=[{"id": "x7", "stream": "b", "features": [1]}])
+    listed = [(one["stream"], one["health"]) for one in http.get("v1/streams").json()]
+    titles = [(name, [finding["title"] for finding in health]) for name, health in listed]
+    assert titles == [("b", ["Rejecting events"]), ("a", ["Healthy"]), ("typo", ["No points yet"])]
+    assert all(http.get(f"v1/streams/{name}").json()["health"] == health for name, health in listed)
+    assert "of 'b', with id 'x7'" in listed[0][1][0]["reason"]
+    assert [(one["stream"], one["id"]) for one in http.get("v1/rejects").json()] == [("b", "x7")]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="there is no curl on PATH")
+@pytest.mark.parametrize("host", ["localhost", "models.internal"])
+def test_the_examples_of_the_manual_run(started, tmp_path, host):
+    manual = (Path(__file__).parents[2] / "docs/http.md").read_text("utf-8")
+    assert (manual.count("\ncurl "), "```python" in manual) == (4, False)  # or run the new ones
+    (tmp_path / "token").write_text(token := "0123456789abcdef")
+    http = started() if host == "localhost" else started(token=token)
+    here, replies = f"--noproxy '*' --fail 127.0.0.1:{http.base_url.port}", []
+    for line in re.findall(rf"^curl {host}:8765.*", manual, re.MULTILINE):
+        said = subprocess.check_output(line.replace(f"{host}:8765", here), shell=True, cwd=tmp_path)
+        replies.append(json.loads(said))
+    if host == "localhost":
+        _, taught, (answer,) = replies
+        assert (taught, answer["id"], answer["label"]) == ([{"accepted": True}] * 2, "c", "dog")
+    else:
+        assert replies == [[]]
 
 
 def test_names_stay_text(http, tmp_path):
@@ -90,7 +148,7 @@ def test_the_schema_describes_what_is_sent_and_answered(http, pets):
 
     batch = {"ids": ["a"], "features": "AAAAAAAAAAA=", "labels": [None]}
     for path, good in [
-        ("/v1/points", [*pets(0, 60, labelled=6), batch, {"id": 9, "label": 1}]),
+        ("/v1/points", [*pets(0, 60, labelled=6), batch]),
         ("/v1/labels", [{"id": 9, "label": None}, {"ids": [8], "labels": ["cat"], "asked": True}]),
     ]:
         call = document["paths"][path]["post"]

@@ -59,7 +59,9 @@ def test_a_token_guards_all_but_liveness(started):
 def test_a_browser_signs_in_and_another_page_cannot_use_that(started, page):  # noqa: F811
     http = started(token=TOKEN)
     page.goto(url := str(http.base_url))
-    page.get_by_label("token").fill(TOKEN)
+    page.get_by_label("token").fill("a mistake")
+    page.keyboard.press("Enter")
+    page.get_by_label("not the token").fill(TOKEN)
     with page.expect_response(lambda got: "/v1/streams" in got.url) as listing:
         page.keyboard.press("Enter")
     assert (listing.value.status, page.url, page.evaluate("document.cookie")) == (200, url, "")

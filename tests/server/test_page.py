@@ -107,6 +107,33 @@ def test_labels_from_the_keyboard_change_the_predictions_and_can_be_undone(servi
         assert all(address.startswith(url) for address in requested)
 
 
+def test_the_first_number_keys_answer_at_once(service, page):
+    send(service, [*two_groups(), *two_groups(stream="pets", label="cat")[:1]])
+    send(service, two_groups(1, stream="pets"))
+    with served(service) as url:
+        page.goto(url + "#default")
+        for count, keys in enumerate([["3"], ["n", "7", "Enter"], ["5"]], 1):
+            asked(page)
+            for key in keys:
+                page.keyboard.press(key)
+            expect(page.locator("#label-count")).to_contain_text(f"{count} label")
+        assert [entry.label for entry in service.status("default").classes] == [3, 7, 5]
+        page.select_option("#stream", "pets")
+        expect(page.locator("#classes")).to_contain_text("cat")
+        page.keyboard.press("3")
+        expect(page.locator("#notice")).to_contain_text("No class has the key 3")
+
+
+def test_the_mix_names_every_letter(service, page):
+    send(service, [{"id": n, "features": [n % 26], "label": chr(65 + n % 26)} for n in range(260)])
+    with served(service) as url:
+        page.goto(url)
+        names = page.locator("#mix-legend bdi")
+        expect(names).to_have_text(list(map(chr, range(65, 91))))
+        colours = "all => all.map((mark) => getComputedStyle(mark).backgroundColor)"
+        assert len(set(page.locator("#mix-legend .swatch").evaluate_all(colours))) == 26
+
+
 class Slow:
     """A board like Kafka's: it takes labels, and its status does not show them yet."""
 
@@ -129,7 +156,7 @@ def test_answers_keep_their_types_and_are_not_asked_again(service, page):
     with served(board := Slow(service), board_application) as url:
         page.goto(url)
         ids = []
-        for keys in ["3"], ["1"], ["n", *str(big), "Enter"], ["7", "Enter"], ["7"], None:
+        for keys in ["3"], ["1"], ["n", *str(big), "Enter"], ["7"], ["7"], None:
             ids.append(int(asked(page)))
             for key in keys or ():
                 page.keyboard.press(key)
@@ -154,15 +181,19 @@ def test_from_empty_to_offline_and_back_with_markup_as_text(service, page):
     with served(service) as url:
         page.goto(url)
         expect(verdict).to_have_text("Waiting for points")
-        send(service, json.loads(page.inner_text("#curl").split("'")[-2]))
+        expect(page.locator("#welcome")).not_to_contain_text("bootstrap")
+        send(service, json.loads(page.inner_text("#first-point").split("'")[-2]))
         point = {"features": {markup: 1}, "stream": markup}
         send(service, [point | {"id": 0, "label": markup}, point | {"id": markup}])
-        send(service, [{"id": 1, "features": [1, 2, 3]}])
-        page.get_by_role("link", name=markup).click()
+        send(service, [{"id": 1, "features": [1, 2, 3]}, {"id": markup, "stream": markup}])
+        page.locator("#streams").get_by_role("link", name=markup).click()
         for part in "#point", "#guess", ".features", "#classes", "#streams", "#confusion":
             expect(page.locator(part)).to_contain_text(markup)
         expect(page.locator("#rejects")).to_contain_text("expected 2 features, got 3")
+        expect(page.locator("#rejects")).to_contain_text(f"Stream {markup} · id {markup}")
         expect(verdict).to_have_text("Rejecting events")
+        expect(page.locator("#verdict-reason code").first).to_have_text("features")
+        assert "`" not in page.inner_text("main")
         assert page.locator("main img").count() == 0
         path = url + "v1/streams/" + page.evaluate("encodeURIComponent", markup)
         assert page.request.get(path).json()["points"] == 2

@@ -45,7 +45,8 @@ def test_a_crash_between_two_snapshots_doubles_and_loses_nothing(
     with opened() as first:
         send(first, both(0, 50))
         first._durable.checkpoint()
-        send(first, [*both(50, 90), "bad", {"id": 0, "stream": "a", "label": None}])
+        send(first, [*both(50, 90), "bad", {"id": 2, "stream": "a", "label": None}])
+        send(first, [{"id": 0, "stream": "a", "label": None}], labels=True)
         first.status("a")
         send(first, [{"id": 1, "stream": "a", "label": "cat"}], labels=True)
         first._durable._save("a")
@@ -100,7 +101,8 @@ def test_a_fault_half_way_through_a_request_is_undone(opened, crashed, pets, mon
         raise ZeroDivisionError
 
     monkeypatch.setattr(Labeler, "teach", teach)
-    requests = pets(0, 5), [*pets(5, 50), {"id": 1, "label": "dog"}], pets(50, 52)
+    answer = pets(1, 2, labelled=2, asked=True)
+    requests = pets(0, 5), [*pets(5, 50), *answer], pets(50, 52)
     with opened() as streams:
         with streams._arrival:
             futures = [streams.submit(json.dumps(events).encode()) for events in requests]

@@ -11,7 +11,7 @@ from kspine.graph.neighbours import nearest
 from kspine.model.table import Table
 from kspine.stream import monitor as monitor_module
 from kspine.stream.events import Labels, Points, Reject, decode, encode, spell
-from kspine.stream.health import findings
+from kspine.stream.health import findings, urgency
 from kspine.stream.loop import Streams
 from kspine.stream.messages import answer
 from kspine.stream.monitor import Monitor
@@ -117,16 +117,58 @@ def test_the_map_separates_groups_and_holds_still():
     assert np.count_nonzero(np.diff(second.classes)) < 30  # a spine seldom leaves a group
 
 
-def test_drift_is_low_until_the_stream_moves():
-    watched = Watched()
-    watched.feed(blobs(2_000)[0])
-    assert watched.status().drift < 0.1
-    watched.feed(blobs(200, seed=1)[0] + 4)
+def restarted(watched):
+    """The figures and the findings that a new process would give."""
+    summary = Monitor().summary("default", Labeler.from_state(watched.model.state()))
+    return summary, [finding.title for finding in findings(summary, (), summary.time)]
+
+
+@pytest.mark.parametrize("width", [12, 100])
+@pytest.mark.parametrize(
+    ("broken", "verdict"),
+    [
+        (lambda rows: rows + 6, "Drifting"),
+        (lambda rows: rows * 0, "Stuck on one row"),
+        (lambda rows: rows * 0 + rows[0], "Stuck on one row"),
+        (lambda rows: np.where(np.arange(len(rows))[:, None] % 5, rows[0], rows), "Drifting"),
+        (lambda rows: rows * np.nan, "Empty points"),
+    ],
+    ids=["shifted", "zeros", "repeated", "flooded", "null"],
+)
+def test_broken_input_is_unhealthy_until_the_data_returns(broken, verdict, width):
+    watched, (rows, truth) = Watched(), blobs(2_000, width=width)
+    watched.feed(rows, every(20, truth))
+    assert restarted(watched)[1] == ["Healthy"]
+    for count in 300, 6_000:
+        watched.feed(broken(blobs(count, seed=count, width=width)[0]))
+        assert restarted(watched)[1][0] == verdict
+    rows, truth = blobs(300, seed=2, width=width)
+    watched.feed(rows, every(100, truth))
+    assert restarted(watched)[1] == ["Healthy"]
+
+
+def test_drift_is_low_with_few_labels_and_falls_as_labels_follow():
+    watched, (rows, truth) = Watched(), blobs(6_000)
+    for start in range(0, 4_000, 200):
+        watched.feed(rows[start : start + 200], every(100, truth[start : start + 200]))
+        watched.now += 5
+        assert (watched.status().drift or 0) < 0.3
+    watched.feed(rows[4_000:4_300] + 6)
     watched.now += 5
-    assert watched.status().drift > 0.5
-    watched = Watched()
-    watched.feed(np.ones((2_000, 3)))
-    assert watched.status().drift < 0.2
+    assert watched.status().drift > 0.9
+    watched.feed(rows[4_300:] + 6, every(50, truth[4_300:]))
+    watched.now += 5
+    assert watched.status().drift < 0.3
+
+
+def test_old_accuracy_says_how_old_it_is():
+    watched, (rows, truth) = Watched(), blobs(3_000)
+    watched.feed(rows[:1_000], every(20, truth[:1_000]))
+    summary, titles = restarted(watched)
+    assert (summary.label_age, summary.label_gap, titles) == (19, 20, ["Healthy"])
+    watched.feed(rows[1_000:])
+    (finding,) = findings(restarted(watched)[0], (), 0)
+    assert (finding.title, "2,019 points ago" in finding.reason) == ("Accuracy is stale", True)
 
 
 def test_drawing_is_rationed_but_an_answer_shows_at_once(monkeypatch):
@@ -239,6 +281,11 @@ WELL = {
         ({"last_point": 900.0}, "Quiet"),
         ({"last_point": 900.0, "usual_pause": 60.0}, "Healthy"),
         ({"last_point": None, "started": 900.0}, "Quiet"),
+        ({"last_point": 900.0, "points": 3, "labels": 0}, "Needs labels"),
+        ({"last_point": None, "started": 900.0, "points": 0}, "No points yet"),
+        ({"last_point": 900.0, "accuracy": 0.45}, "Often wrong"),
+        ({"label_age": 5_000, "label_gap": 100}, "Accuracy is stale"),
+        ({"label_age": 5_000, "label_gap": 2_000}, "Healthy"),
         ({"novelty": 0.3}, "Unfamiliar data"),
         ({"drift": 0.6}, "Drifting"),
         ({"labels": 0}, "Needs labels"),
@@ -250,4 +297,24 @@ WELL = {
 )
 def test_the_verdict(change, verdict):
     summary = Summary(stream="s", time=1_000.0, **WELL | change)
-    assert findings(summary, [Rejected(900.0, "", "long ago")], 1_000.0)[0].title == verdict
+    rejects = [Rejected(900.0, "", "long ago", "s"), Rejected(999.0, "", "another's", "t")]
+    first, *others = findings(summary, rejects, 1_000.0)
+    assert first.title == verdict
+    assert "Healthy" not in [finding.title for finding in others]
+
+
+def test_the_worst_stream_comes_first():
+    changes = {
+        "behind": {"lag": 9_000},
+        "drifting and wrong": {"drift": 0.9, "accuracy": 0.45},
+        "drifting": {"drift": 0.9},
+        "wrong": {"accuracy": 0.45},
+        "quiet": {"last_point": 1.0},
+        "healthy": {},
+        "a trial": {"last_point": 1.0, "points": 3, "labels": 0},
+    }
+    streams = [
+        Summary(stream=name, time=1_000.0, **WELL | changes[name]) for name in sorted(changes)
+    ]
+    streams.sort(key=lambda stream: urgency(stream, findings(stream, (), 1_000.0)))
+    assert [stream.stream for stream in streams] == list(changes)

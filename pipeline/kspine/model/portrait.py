@@ -13,6 +13,8 @@ from kspine.model import layout
 from kspine.model.engine import Engine
 from kspine.model.explain import Evidence, explain
 from kspine.model.ledger import Ledger
+from kspine.model.memory import Memory
+from kspine.model.metrics import ROLLING
 from kspine.model.predictor import NO_TIME, no_ballot
 from kspine.model.questions import questions
 from kspine.model.space import Space, encoded, recoded
@@ -22,8 +24,18 @@ MOST_CENTRES = 600  # on a map, the heaviest first: a layout compares all pairs
 DEGREE = 10
 SHARPEST = 8  # a power of the weights, so that much the same tree is drawn each time
 REGROWN = 1.5  # a map with this many times the centres that it was gathered for is gathered again
-LATEST, FELLOWS = 128, 3  # drift: sample points that count as recent, and neighbours of each
-BLUR = 0.003  # of a feature's range; or else equal points would all have the same few neighbours
+LATEST = 128  # points of the sample that stand for the stream as it is now
+FEWEST_LABELS = 20  # that show how far apart labelled points usually lie
+USUAL = 0.9  # the share of them whose distance from the nearest other counts as usual
+ROUNDING = 1e-4  # squared distances under this are 0; a feature's code spans about 1
+
+
+class Intake(NamedTuple):
+    """Shares of the latest points. Each is None while there is too little to go on."""
+
+    drift: float | None = None  # unlike the labelled points, beyond those that are so by chance
+    sameness: float | None = None  # equal to the commonest row among them
+    blank: float | None = None  # with no value at all
 
 
 class Atlas(NamedTuple):
@@ -72,22 +84,25 @@ class Portrait:
         taught = engine.memory.facts["taught"][: engine.memory.size] if engine else np.zeros(0, int)
         return np.bincount(taught, minlength=len(self._ledger.metrics.classes))
 
-    def drift(self) -> float | None:
-        """How far the latest points keep to themselves, by Schilling's nearest-neighbour test.
-
-        It is 0 if they mix with the earlier points of the sample, and 1 if they lie apart.
-        """
+    def intake(self) -> Intake:
+        """What the latest points are like. It rests on the state alone, so a restart keeps it."""
         engine = self._ledger.engine
-        if engine is None or engine.history.points < 3 * LATEST:
-            return None
-        rows, numbers = engine.history.sample()
-        codes = encoded(engine.history.space, rows)[0]
-        codes += BLUR * np.random.default_rng(0).standard_normal(codes.shape, np.float32)
-        recent = numbers >= np.sort(numbers)[-LATEST]
-        found = nearest(codes[recent], codes, FELLOWS + 1)[0]
-        others = found[found != np.flatnonzero(recent)[:, None]]
-        chance = recent.mean()
-        return max(float((recent[others].mean() - chance) / (1 - chance)), 0.0)
+        if engine is None or engine.history.points < LATEST:
+            return Intake()
+        history, memory = engine.history, engine.memory
+        rows, numbers = history.sample()
+        recent = np.argpartition(numbers, -LATEST)[-LATEST:]
+        codes = history.sampled[recent] + np.float32(0)  # so that -0.0 has the bytes of 0.0
+        blank = float(np.isnan(rows[recent]).all(axis=1).mean())
+        whole = codes.view(f"V{codes.itemsize * codes.shape[1]}")
+        _, firsts, counts = np.unique(whole, return_index=True, return_counts=True)
+        sameness = float(counts.max() / LATEST)
+        if memory.size < FEWEST_LABELS:
+            return Intake(None, sameness, blank)
+        # One row that floods the stream may well lie among the labelled ones.
+        commonest = codes[firsts[counts.argmax()]]
+        flood = sameness - (memory.codes[: memory.size] == commonest).all(axis=1).mean()
+        return Intake(max(_uncovered(codes, memory), float(flood), 0.0), sameness, blank)
 
     def atlas(self, before: Atlas | None = None) -> Atlas | None:
         """The map. Each centre starts where the nearest one of `before` lay, so it holds still."""
@@ -155,3 +170,15 @@ class Portrait:
         engine.schedule, engine.predictor = copy(engine.schedule), copy(engine.predictor)
         engine.ready()
         return engine
+
+
+def _uncovered(codes: Floats, memory: Memory) -> float:
+    """The share of points that lie unusually far from every labelled one, less that of chance.
+
+    The latest labels set what is usual, or thousands of old ones would set a standard that a
+    stream which has moved could not meet for long.
+    """
+    latest = memory.codes[memory.in_order()[-ROLLING:]]
+    usual = np.quantile(nearest(latest, latest, 2)[1][:, 1], USUAL, method="higher")
+    distances = nearest(codes, memory.codes[: memory.size], 1)[1]
+    return float(1 - np.mean(distances <= max(float(usual), ROUNDING)) / USUAL)

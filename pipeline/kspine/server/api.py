@@ -49,7 +49,7 @@ class StreamState(Status, kw_only=True):
 
 _UNKNOWN = {404: (Problem, "There is no such stream.")}
 _READ: dict[str, dict[int, tuple[Any, str]]] = {
-    "/v1/streams": {200: (list[StreamListed], "Every stream.")},
+    "/v1/streams": {200: (list[StreamListed], "Every stream, the worst first.")},
     "/v1/streams/{name:path}": {200: (StreamState, "The stream."), **_UNKNOWN},
     "/v1/streams/{name:path}/questions": {200: (list[Question], "The best first."), **_UNKNOWN},
     "/v1/rejects": {200: (list[Rejected], "The oldest first.")},
@@ -59,12 +59,12 @@ _READ: dict[str, dict[int, tuple[Any, str]]] = {
 def application(service: "Service", listener: Listener) -> FastAPI:
     """All of `kspine serve`."""
     routes = APIRouter()
-    points = [bodies.Point, bodies.PointBatch, bodies.Label, bodies.LabelBatch]
+    points = [bodies.Point, bodies.PointBatch]
     answers = [bodies.Prediction, bodies.PredictionBatch, bodies.Accepted]
 
     @routes.post("/v1/points", openapi_extra=_described(points, answers))
     async def post_points(request: Request) -> Response:
-        """Predict points and learn from them. Labels can be among them."""
+        """Predict points and learn from them. Each may carry its label."""
 
         async def taken() -> Reply:
             return await asyncio.wrap_future(service.submit(await request.body()))
@@ -124,6 +124,7 @@ def _described(events: list[Any], answers: list[Any]) -> dict[str, Any]:
             200: ([*answers, bodies.Refused], "Durable. An item for each event, in order."),
             400: (Problem, "The body is not a JSON array, or has too many events."),
             413: (Problem, "The body is too large."),
+            415: (Problem, "The body is compressed."),
             422: (list[bodies.Refused], "Every event was rejected."),
             503: (Problem, "Not acknowledged: busy or stopping. Send it again."),
             507: (Problem, "Not acknowledged: the disk is full or failing."),

@@ -3,7 +3,7 @@
 import codecs
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -136,8 +136,9 @@ def split(body: bytes) -> list[bytes]:
         events = [msgspec.json.decode(body, type=msgspec.Raw)] if body[:1] == b"{" else _array(body)
     except _BAD as error:
         not_json = b"NaN" in body or b"Infinity" in body  # as Python's json module writes them
-        hint = not_json * "; for NaN or Infinity in `features`, send null"
-        raise InputError(f"the body must be one JSON array of events: {error}{hint}") from error
+        hint = not_json * "; NaN and Infinity are not JSON: send null for a missing value"
+        problem = f"the body must be one JSON array of events, so none was taken: {error}{hint}"
+        raise InputError(problem) from error
     if len(events) > MAX_EVENTS:
         raise InputError(f"a request has at most {MAX_EVENTS:,} events; send it in parts")
     return list(map(bytes, events))
@@ -156,7 +157,10 @@ def reply(events: Sequence[bytes], results: Iterable[Predictions | Reject], labe
         only_points, answers, lines = len(lines) + len(reasons) == len(events), iter(lines), []
         for index, event in enumerate(events):
             if index in reasons:
-                refused = Refused(index, "\n".join(reasons[index]), _id(event))
+                point = id_of(event)
+                refused = Refused(
+                    index, "\n".join(reasons[index]), UNSET if point is None else point
+                )
                 lines.append(msgspec.json.encode(refused))
             elif labels or (not only_points and isinstance(decode(event), Labels)):
                 lines.append(_ACCEPTED)
@@ -166,8 +170,9 @@ def reply(events: Sequence[bytes], results: Iterable[Predictions | Reject], labe
     return Reply(b"[%b]" % b",".join(lines), len(events), rejects)
 
 
-def _id(event: bytes) -> Any:
+def id_of(event: bytes) -> WireId | None:
+    """The id of an event that may be bad in any other way."""
     try:
         return msgspec.json.decode(event, type=_Identified).id
     except _BAD:
-        return UNSET
+        return None

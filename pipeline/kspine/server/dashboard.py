@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
 from kspine.stream.gauges import RATE_SECONDS
-from kspine.stream.health import findings
+from kspine.stream.health import findings, urgency
 from kspine.stream.status import Board, Rejected, Status, Summary
 
 STATIC = Path(__file__).parent / "static"
@@ -55,9 +55,11 @@ def router(board: Board) -> APIRouter:
 
     @routes.get("/v1/streams")
     def streams() -> Response:
-        """Every stream, with its counts and its own health. Rejects belong to no stream."""
-        judged = (_judged(summary, ()) for summary in board.streams())
-        return _json([{field: stream[field] for field in LISTED} for stream in judged])
+        """Every stream, with its counts and its health, the worst first."""
+        named = [reject for reject in board.rejects() if reject.stream is not None]
+        judged = [(summary, _judged(summary, named)) for summary in board.streams()]
+        judged.sort(key=lambda pair: urgency(pair[0], pair[1]["health"]))
+        return _json([{field: stream[field] for field in LISTED} for _, stream in judged])
 
     @routes.get("/v1/streams/{name:path}/questions")
     def questions(name: str, request: Request) -> Response:

@@ -24,12 +24,12 @@ Choice = Callable[[Options | None], Options]  # the options to use, given those 
 
 
 class _Watched(Streams):
-    """Notes which streams change, and starts none while memory is short."""
+    """Notes which streams change, starts none while memory is short, and takes no stray label."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(partial(Labeler, **asdict(options)))
         self.unsaved: set[str] = set()
-        self.crowded = False
+        self.crowded = self.as_points = False
 
     def observe(self, points: Points) -> Predictions:
         self._admit(points)
@@ -38,6 +38,8 @@ class _Watched(Streams):
         return predictions
 
     def teach(self, event: Labels) -> Sequence[str]:
+        if self.as_points and event.features is None:  # or a misspelt field would lose the point
+            raise InputError("the point has no `features`; a label alone goes to /v1/labels")
         self._admit(event)
         fates = super().teach(event)
         self.unsaved.add(event.stream)
@@ -84,6 +86,7 @@ class Durable:
 
     def apply(self, entry: Entry, events: list[bytes]) -> list[Predictions | Reject]:
         started, self.streams.crowded = time.thread_time(), entry.crowded
+        self.streams.as_points = not entry.labels
         results = list(answer(self.streams, events, [entry.labels] * len(events)))
         self.position = entry.position
         self._work += time.thread_time() - started

@@ -66,6 +66,8 @@ class Guard:
                 app = _challenge(request)
             elif int(request.headers.get("content-length", 0)) > limit:
                 raise _too_large(limit)
+            elif request.headers.get("content-encoding", "").lower() not in ("", "identity"):
+                raise HTTPException(415, "Content-Encoding is not supported; send plain JSON")
         except HTTPException as refusal:
             app = JSONResponse({"detail": refusal.detail}, refusal.status_code)
         except ClientDisconnect:

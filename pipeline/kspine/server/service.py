@@ -26,10 +26,11 @@ from prometheus_client import Counter, Gauge
 
 from kspine import Labeler
 from kspine.model.options import Options
-from kspine.server.bodies import Reply, Unavailable, reply, split
+from kspine.server.bodies import Reply, Unavailable, id_of, reply, split
 from kspine.server.durable import Choice, Durable
 from kspine.server.store import Entry, Store
 from kspine.stream.events import Predictions, Reject
+from kspine.stream.messages import stream_of
 from kspine.stream.monitor import Monitor
 from kspine.stream.status import Rejected, Status, Summary
 from kspine.stream.telemetry import Telemetry, registry
@@ -197,7 +198,10 @@ class Service:
         call = "/v1/labels" if request.labels else "/v1/points"
         for result in results:
             if isinstance(result, Reject):
-                self._monitor.record(replace(result, place=f"{call}, index {result.place}"))
+                event = request.events[int(result.place)]
+                stream = name if isinstance(name := stream_of(event), str) else None
+                placed = replace(result, place=f"{call}, index {result.place}")
+                self._monitor.refuse(placed, stream, id_of(event))
             else:
                 self._monitor.set_lag(result.stream, lag)
                 self._monitor.record(result, latency)

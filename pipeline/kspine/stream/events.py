@@ -203,8 +203,12 @@ def _checked(wire: _Wire, place: str, as_label: bool) -> Points | Labels:
         ids, labels = [wire.id], None if wire.label is UNSET else [wire.label]
     elif wire.ids is not UNSET and wire.id is UNSET and wire.label is UNSET:
         ids, labels = wire.ids, None if wire.labels is UNSET else wire.labels
+    elif wire.id is UNSET and not batch:
+        raise InputError("the event has no `id` (or `ids`, for a batch)")
     else:
-        raise InputError("an event needs either `id` (and `label`) or `ids` (and `labels`)")
+        raise InputError(
+            "one event has `id` and `label`, and a batch `ids` and `labels`: not a mix"
+        )
     if labels is not None and len(labels) != len(ids):
         raise InputError(f"`labels` has {len(labels)} values for {len(ids)} `ids`")
     features = _features(wire.features, len(ids), batch)

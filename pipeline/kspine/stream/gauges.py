@@ -11,7 +11,7 @@ from kspine.model.table import Label
 from kspine.stream.events import Predictions
 
 TICK, TICKS = 2.0, 150  # seconds in a tick, and the ticks that are kept
-MIXED = 12  # classes that a past tick remembers
+MIXED = 30  # classes that a past tick remembers
 RATE_SECONDS = 10.0  # that throughput is taken over
 NOVELTY_POINTS = 200  # that the share of novel points rests on, at least
 LATENCIES = 512  # the latest calls that the quantiles rest on

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import pairwise
 from math import inf
 from typing import Generic, TypeVar
 
@@ -12,7 +13,8 @@ import numpy as np
 from msgspec import structs
 
 from kspine import Labeler
-from kspine.model.table import Label
+from kspine.model.portrait import Intake
+from kspine.model.table import Id, Label
 from kspine.stream.events import Predictions, Reject
 from kspine.stream.gauges import MIXED, TICK, Gauges, Span
 from kspine.stream.pictures import Pictures
@@ -45,12 +47,12 @@ class _Rationed(Generic[Value]):
 
     The older a result, the less credit need be left, so no stream starves. A label counts as old
     age. After a few edits (answers, corrections, withdrawals) a person is waiting to see their
-    effect, and that is never put off.
+    effect, and that is never put off. Nor is a stream's first result, if it is `vital`.
     """
 
-    def __init__(self, share: float, blank: Value) -> None:
+    def __init__(self, share: float, blank: Value, *, vital: bool = False) -> None:
         self.made: dict[str, _Made[Value]] = defaultdict(lambda: _Made(blank))
-        self._share, self._credit, self._time = share, BURST, inf
+        self._share, self._credit, self._time, self._vital = share, BURST, inf, vital
 
     def get(
         self,
@@ -65,7 +67,7 @@ class _Rationed(Generic[Value]):
         if (points, labels, edits) == (old.points, old.labels, old.edits):
             return old.value
         edited = sum(abs(a - b) for a, b in zip(edits, old.edits, strict=False))
-        awaited = 0 < edited <= FEW_EDITS
+        awaited = 0 < edited <= FEW_EDITS or (self._vital and old.points < 0)
         age = inf if edited or labels != old.labels else abs(now - old.time)
         if awaited or (self._credit > 0 and age * self._credit >= FRESH * BURST / 2):
             start = time.thread_time()
@@ -97,17 +99,21 @@ class Monitor:
         self._clock, self._pictures = clock, Pictures()
         self._started = clock()
         self._sketches = _Rationed(SKETCH_SHARE, Sketch())
-        self._drifts = _Rationed[float | None](DRIFT_SHARE, None)
+        self._intakes = _Rationed(DRIFT_SHARE, Intake(), vital=True)
 
     def record(self, result: Predictions | Reject, latency: float | None = None) -> None:
         """Count what the loop gave, and keep its pictures. `latency` is in seconds."""
         if isinstance(result, Reject):
-            place, reason = result.place[:REJECT_LENGTH], result.reason[:REJECT_LENGTH]
-            self.rejects.append(Rejected(self._clock(), place, reason))
-            self.reject_count += 1
+            self.refuse(result)
         elif result.ids:
             self.gauges[result.stream].count(result, latency, self._clock())
             self._pictures.keep(result.stream, result.ids, result.images)
+
+    def refuse(self, reject: Reject, stream: str | None = None, point: Id | None = None) -> None:
+        """Count a reject, with its event's stream and id if they are known."""
+        place, reason = reject.place[:REJECT_LENGTH], reject.reason[:REJECT_LENGTH]
+        self.rejects.append(Rejected(self._clock(), place, reason, stream, point))
+        self.reject_count += 1
 
     def set_lag(self, stream: str, events: int) -> None:
         """Note how many events wait ahead of the stream's next one."""
@@ -115,7 +121,7 @@ class Monitor:
 
     def forget(self, stream: str) -> None:
         """Drop a stream that another worker has taken over."""
-        for kept in self.gauges, self._sketches.made, self._drifts.made:
+        for kept in self.gauges, self._sketches.made, self._intakes.made:
             kept.pop(stream, None)
 
     def summary(self, stream: str, model: Labeler) -> Summary:
@@ -124,9 +130,10 @@ class Monitor:
         portrait, scored = model.portrait(), _unpaired(model.metrics.latest.values())
         hits = "".join("01"[taught == said] for taught, said in scored)
         commonest = max(Counter(taught for taught, _ in scored).values(), default=0)
-        drift = self._drifts.get(stream, (counts.points, 0, ()), now, lambda _: portrait.drift())
+        numbers, state = sorted(model.metrics.latest), (counts.points, counts.labels, ())
+        intake = self._intakes.get(stream, state, now, lambda _: portrait.intake())
         if gauges.spans:
-            gauges.spans[-1].drift = drift
+            gauges.spans[-1].drift = intake.drift
         latency, latency_p99 = gauges.latency()
         return Summary(
             stream=stream,
@@ -145,8 +152,12 @@ class Monitor:
             accuracy_labels=len(hits),
             baseline=commonest / len(hits) if hits else None,
             hits=hits,
+            label_age=counts.points - 1 - numbers[-1] if numbers else None,
+            label_gap=max((b - a for a, b in pairwise(numbers)), default=None),
             novelty=gauges.novelty(),
-            drift=drift,
+            drift=intake.drift,
+            sameness=intake.sameness,
+            blank=intake.blank,
             centres=portrait.centres,
             k=model.options.k,
             radius=model.certificate().radius,

@@ -85,8 +85,12 @@ class Summary(Struct, kw_only=True):
     accuracy_labels: int = 0  # how many those are
     baseline: float | None = None  # what always answering their commonest class would score
     hits: str = ""  # for each of them, oldest first: 1 if it was predicted, else 0
+    label_age: int | None = None  # the points that have come since the newest of theirs
+    label_gap: int | None = None  # the most points from one of theirs to the next
     novelty: float | None = None  # the share of the latest points that were novel
-    drift: float | None = None  # 0 if the latest points mix with earlier ones, 1 if they lie apart
+    drift: float | None = None  # 0 if the latest points are like the labelled ones, 1 if none is
+    sameness: float | None = None  # the share of the latest points that are one and the same row
+    blank: float | None = None  # the share of them that have no value at all
     centres: int = 0
     k: int = 0
     radius: float = 0.0
@@ -115,6 +119,8 @@ class Rejected(Struct):
     time: float
     place: str
     reason: str
+    stream: str | None = None  # None if it is not known
+    id: Id | None = None
 
 
 class Board(Protocol):

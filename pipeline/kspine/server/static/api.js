@@ -22,6 +22,7 @@ async function call(path, options = {}) {
 
 export const getStreams = () => call("v1/streams");
 export const getRejects = () => call("v1/rejects");
+export const takesPoints = async () => "/v1/points" in (await call("openapi.json")).paths;
 export const getStatus = (name) => call(`v1/stream?${new URLSearchParams({ name })}`);
 
 /** Answer a question. A label of null withdraws the answer. */

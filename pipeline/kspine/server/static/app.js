@@ -1,6 +1,6 @@
 // Keep the page in step with the server.
 
-import { getRejects, getStatus, getStreams } from "./api.js";
+import { getRejects, getStatus, getStreams, takesPoints } from "./api.js";
 import { $, fill } from "./dom.js";
 import { clock, spelt } from "./format.js";
 import { showMap, showTarget } from "./map.js";
@@ -27,7 +27,7 @@ let [asked, answered, listDue, hurryUntil] = [0, 0, 0, 0];
 
 function chosen() {
   const wanted = new URLSearchParams(`name=${location.hash.slice(1)}`).get("name");
-  const names = [wanted, status?.stream, tables.gravestFirst(streams)[0]?.stream];
+  const names = [wanted, status?.stream, streams[0]?.stream];
   return names.find((name) => streams.some(({ stream }) => stream === name));
 }
 
@@ -72,6 +72,7 @@ async function list() {
   const start = performance.now();
   const [found, rejects] = await Promise.all([getStreams(), getRejects()]);
   listDue = start + Math.min(Math.max(LIST_BEAT, LIST_REST * (performance.now() - start)), 10_000);
+  if (!found.length && !$("first-point").textContent) await welcome();
   streams = found;
   tables.showRejects(rejects);
 }
@@ -113,11 +114,12 @@ async function watch() {
   }
 }
 
-function welcome() {
+async function welcome() {
   const point = '{"id": 1, "features": [0.1, 4.2]}';
   const address = new URL("v1/points", location.href);
   const post = `curl ${address} -H 'Content-Type: application/json' -d '[${point}]'`;
-  fill($("curl"), post);
+  const send = "kspine send FILE --bootstrap HOST:PORT --name NAME";
+  fill($("first-point"), (await takesPoints()) ? post : send);
 }
 
 $("stream").addEventListener("change", ({ target }) => {
@@ -129,5 +131,4 @@ addEventListener("hashchange", () => {
 });
 themeButton($("theme"));
 onTheme(draw);
-welcome();
 watch();

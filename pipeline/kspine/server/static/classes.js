@@ -35,6 +35,12 @@ export class Classes {
     return numbers && spelt(Number(text)) === text && /^-?[\d.]+$/.test(text) ? Number(text) : text;
   }
 
+  /** The class that a number key means. With no class yet, or among digits, it is the digit. */
+  nameFor(key) {
+    const digits = !this.list.length || this.list.some(({ name }) => KEYS.includes(name));
+    return this.list.find((entry) => entry.key === key)?.name ?? (digits ? key : undefined);
+  }
+
   numberOf(label) {
     return this.#known.find(({ name }) => name === spelt(label))?.number ?? -1;
   }

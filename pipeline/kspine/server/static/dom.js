@@ -15,6 +15,10 @@ export function h(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** A message, with what it has between backticks as code. */
+export const prose = (text = "") =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** Set an element's children. Elements that are there already stay, and so keep the focus. */
 export function fill(element, ...children) {
   patch(element, h("div", {}, ...children));

@@ -3,11 +3,12 @@
 import { chart, spans, sum, uPlot } from "./charts.js";
 import { $, fill, h } from "./dom.js";
 import { byName, clock, percent } from "./format.js";
-import { classColour, named } from "./palette.js";
-import { colour, faded } from "./theme.js";
+import { classColour, COLOURS } from "./palette.js";
+import { colour } from "./theme.js";
 
 const BARS = 24;
-const SHOWN = 11; // a class for each colour, and no answer; the others are one more layer
+const TINTS = [100, 62, 32]; // per cent of a colour, each time that it comes round
+const SHOWN = COLOURS * TINTS.length + 1; // with no answer; the others are one more layer
 const OTHERS = -2;
 
 let layers = []; // from the top down, as they are painted
@@ -17,17 +18,41 @@ let nameOf;
 const share = (ticks, number) =>
   sum(ticks, (tick) => tick.mix[number] ?? 0) / sum(ticks, (tick) => tick.points);
 
+/** Opaque, since each layer is painted over the ones above it. */
+function tint(number) {
+  if (number === OTHERS) return colour("well");
+  const strength = TINTS[Math.floor(number / COLOURS) % TINTS.length];
+  return `color-mix(in srgb, ${classColour(number)} ${strength}%, ${colour("card")})`;
+}
+
+/** For no answer, which must look like no class. */
+function stripes() {
+  const tile = new OffscreenCanvas(6, 6).getContext("2d");
+  tile.fillStyle = colour("card");
+  tile.fillRect(0, 0, 6, 6);
+  tile.fillStyle = colour("text");
+  for (let at = 0; at < 6; at++) tile.fillRect(at, 5 - at, 1, 1);
+  return tile.createPattern(tile.canvas, "repeat");
+}
+
+function key(number) {
+  const name = number === OTHERS ? "Other classes" : nameOf(number);
+  const style = number !== -1 && `background: ${tint(number)}`;
+  const mark = h("span", { class: `swatch layer ${style ? "" : "striped"}`, style });
+  return h("span", { class: "named", title: name }, mark, h("bdi", { class: "clip" }, name));
+}
+
 function legend(at) {
   const ticks = bars[at]?.ticks.length ? bars[at].ticks : bars.flatMap((bar) => bar.ticks);
   const entries = layers.filter((number) => number !== OTHERS).reverse();
   const rest = 1 - sum(entries, (number) => share(ticks, number));
-  const entry = (name, part) => h("li", {}, name, h("span", { class: "muted" }, percent(part)));
+  const entry = (number, part) => h("li", {}, key(number), h("span", { class: "muted" }, percent(part)));
   fill(
     $("mix-legend"),
     entries
-      .filter((number) => number >= 0 || share(ticks, number) > 0.005)
-      .map((number) => entry(named(number, nameOf(number)), share(ticks, number))),
-    ticks.length > 0 && rest > 0.005 && entry([h("span", { class: "swatch others" }), "Others"], rest),
+      .filter((number) => (number >= 0 && rest <= 0.005) || share(ticks, number) > 0.005)
+      .map((number) => entry(number, share(ticks, number))),
+    ticks.length > 0 && rest > 0.005 && entry(OTHERS, rest),
   );
 }
 
@@ -37,8 +62,7 @@ const axis = {
   grid: { show: false },
   ticks: { show: false },
 };
-const paint = (layer) =>
-  layers[layer] === OTHERS ? faded(colour("muted"), 0.3) : classColour(layers[layer] ?? -1);
+const paint = (layer) => ((layers[layer] ?? OTHERS) === -1 ? stripes() : tint(layers[layer] ?? OTHERS));
 const plot = chart(
   $("mix"),
   {
@@ -72,18 +96,15 @@ export function showMix(status, names) {
     totals.set(+number, (totals.get(+number) ?? 0) + count);
   }
   const commonest = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
-  const shown = [...Map.groupBy(commonest, classColour).values()].map(([first]) => first);
+  const look = (number) => number % (SHOWN - 1);
+  const shown = [...Map.groupBy(commonest, look).values()].map(([first]) => first);
   layers = [OTHERS, ...shown.sort(byName(nameOf)).reverse()];
-  const height = (ticks, layer) =>
-    layer ? sum(layers.slice(layer), (number) => share(ticks, number)) : 1;
-  plot.setData([
-    bars.map((bar) => bar.time),
-    ...plot.series
-      .slice(1)
-      .map((_, layer) =>
-        bars.map(({ ticks }) => (ticks.length && layer in layers ? height(ticks, layer) : null)),
-      ),
-  ]);
+  const stacks = bars.map(({ ticks }) => {
+    const shares = layers.map((number) => share(ticks, number));
+    return ticks.length ? shares.map((_, layer) => (layer ? sum(shares.slice(layer), Number) : 1)) : [];
+  });
+  const series = plot.series.slice(1).map((_, layer) => stacks.map((stack) => stack[layer] ?? null));
+  plot.setData([bars.map((bar) => bar.time), ...series]);
   $("mix-empty").hidden = bars.length > 0;
   legend(plot.cursor.idx);
 }

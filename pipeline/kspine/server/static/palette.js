@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { colour } from "./theme.js";
 
-const COLOURS = 10;
+export const COLOURS = 10;
 const SHAPES = ["circle", "square", "diamond", "triangle"];
 const CORNERS = {
   square: [[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]],

@@ -1,6 +1,6 @@
 // The labelling panel: the current question, the classes to answer with, and the keys.
 
-import { $, fill, h } from "./dom.js";
+import { $, fill, h, prose } from "./dom.js";
 import { counted, figure, percent, spelt, whole } from "./format.js";
 import { named } from "./palette.js";
 
@@ -81,12 +81,12 @@ export function showQueue(shown, status) {
   fill($("question"), current ? (current.image ? withPicture : withFeatures)(current) : nothingToAsk());
   $("question").ariaBusy = queue.pausing;
   fill($("label-count"), counted(status.labels, "label"));
-  fill($("notice"), notice.text);
+  fill($("notice"), prose(notice.text));
   $("notice").classList.toggle("bad", Boolean(notice.failure));
   $("agree").disabled = (current?.label ?? null) === null;
   $("skip").disabled = field.disabled = $("add").disabled = !current;
   $("undo").disabled = !queue.history.length;
-  field.placeholder = queue.classes.list.length ? "Find or add a class" : "Name the first class";
+  field.placeholder = queue.classes.list.length ? "Find or add a class" : "Name a class, or press its digit";
   showClasses();
 }
 
@@ -124,12 +124,13 @@ document.addEventListener("keydown", (event) => {
   const busy = event.target.matches("input, select") || event.repeat;
   if (!queue || $("board").hidden || busy || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
-  const chosen = queue.classes.list.find((entry) => entry.key === key);
-  if (chosen) answerWith(chosen.name);
-  else if (Object.hasOwn(BUTTONS, key)) $(BUTTONS[key]).click();
-  else if (/^[n\d]$/.test(key)) {
+  if (/^\d$/.test(key)) {
+    queue.press(key);
+    type("");
+  } else if (Object.hasOwn(BUTTONS, key)) $(BUTTONS[key]).click();
+  else if (key === "n") {
     field.focus();
-    type(key === "n" ? "" : key); // a digit that has no class yet starts one
+    type("");
   } else return;
   event.preventDefault();
 });

@@ -61,6 +61,13 @@ export class Queue {
     this.#changed();
   }
 
+  /** A number key. */
+  press(digit) {
+    const name = this.classes.nameFor(digit);
+    if (name === undefined) this.#tell(`No class has the key ${digit}. Press N to name a new one.`);
+    else this.answer(this.classes.labelFor(name));
+  }
+
   skip() {
     if (!this.current || this.pausing) return;
     this.history.push({ question: this.current });

@@ -1,12 +1,11 @@
 // The verdict, and the panels that are text: streams, confusion, the model's facts and rejects.
 
 import { sum } from "./charts.js";
-import { $, fill, h } from "./dom.js";
-import { byName, clock, counted, percent, rough, whole } from "./format.js";
+import { $, fill, h, prose } from "./dom.js";
+import { byName, clock, counted, percent, rough, spelt, whole } from "./format.js";
 import { named } from "./palette.js";
 
 const SIGNS = { good: "✓", learning: "i", warning: "!", bad: "✕" };
-const GRAVITY = ["bad", "warning", "learning", "good"];
 const MOST_CONFUSED = 12; // classes in the matrix
 const MOST_STREAMS = 200; // in the table; the menu has them all
 const ODDITIES = {
@@ -20,32 +19,26 @@ const ODDITIES = {
 };
 
 const sign = (level) => h("span", { class: `sign ${level}`, "aria-hidden": true }, SIGNS[level]);
-const gravity = (stream) => GRAVITY.indexOf(stream.health[0].level);
 const link = ({ stream }, current) =>
   h("a", { href: `#${encodeURIComponent(stream)}`, "aria-current": stream === current }, stream);
 
-export const gravestFirst = (streams) =>
-  streams.toSorted((a, b) => gravity(a) - gravity(b) || a.stream.localeCompare(b.stream));
-
-/** The first finding is the verdict. `others` are the streams that are not on show. */
+/** The first finding is the verdict. `others` are the streams not on show, the worst first. */
 export function showVerdict([{ level, title, reason }, ...further], others = []) {
-  const troubled = gravestFirst(others).filter((stream) => gravity(stream) < 2);
+  const troubled = others.filter(({ health }) => ["bad", "warning"].includes(health[0].level));
   $("verdict").className = `card verdict ${level}`;
   document.title = `${title} · kspine`;
   fill($("verdict-sign"), sign(level));
   fill($("verdict-title"), title);
-  fill($("verdict-reason"), reason);
+  fill($("verdict-reason"), prose(reason));
   fill(
     $("verdict-more"),
-    further.map((finding) =>
-      h("li", {}, finding.level !== "good" && h("b", {}, `${finding.title}. `), finding.reason),
-    ),
+    further.map((more) => h("li", {}, h("b", {}, `${more.title}. `), prose(more.reason))),
     troubled.length > 0 &&
       h(
         "li",
         {},
         h("b", {}, `${counted(troubled.length, "other stream")} in trouble: `),
-        troubled.slice(0, 3).map((stream, at) => [at > 0 && ", ", link(stream)]),
+        troubled.slice(0, 3).map((stream, at) => [at > 0 && ", ", link(stream), ` (${stream.health[0].title})`]),
       ),
   );
 }
@@ -64,7 +57,9 @@ export function showStreams(streams, current) {
         .concat(percent(stream.accuracy))
         .map((text) => h("td", { class: "number" }, text)),
     );
-  fill($("streams"), gravestFirst(streams).slice(0, MOST_STREAMS).map(row));
+  fill($("streams"), streams.slice(0, MOST_STREAMS).map(row));
+  const part = `; ${MOST_STREAMS} of ${whole(streams.length)}, and the menu has all`;
+  fill($("streams-note"), "Those in trouble first", streams.length > MOST_STREAMS && part);
 }
 
 export function showConfusion({ confusion, accuracy_labels: labels }, nameOf) {
@@ -114,12 +109,19 @@ export function showFacts(status) {
 }
 
 export function showRejects(rejects) {
-  const item = ([reason, alike]) => {
-    const { time, place } = alike[0];
-    const facts = [clock(time), place, alike.length > 1 && `${alike.length} times`];
+  const item = (alike) => {
+    const { time, place, reason, stream, id } = alike[0];
+    const facts = [
+      stream !== null && `Stream ${stream}`,
+      id !== null && `id ${spelt(id)}`,
+      clock(time),
+      place,
+      alike.length > 1 && `${alike.length} times`,
+    ];
     const line = h("p", { class: "muted" }, facts.filter(Boolean).join(" · "));
-    return h("li", {}, h("p", {}, reason), line);
+    return h("li", {}, h("p", {}, prose(reason)), line);
   };
-  fill($("rejects"), [...Map.groupBy(rejects.toReversed(), (one) => one.reason)].map(item));
+  const groups = Map.groupBy(rejects.toReversed(), (one) => JSON.stringify([one.stream, one.reason]));
+  fill($("rejects"), [...groups.values()].map(item));
   $("rejects-empty").hidden = rejects.length > 0;
 }

@@ -31,7 +31,8 @@ const TILES = {
     title: "Accuracy",
     help: "How many of the latest labels had been predicted. Answers to questions do not count.",
     format: percent,
-    note: ({ accuracy_labels: count }) => (count ? `on ${counted(count, "label")}` : "no label to score yet"),
+    note: ({ accuracy_labels: count, label_age: age }) =>
+      count ? `${counted(count, "label")}, ${counted(age, "point")} ago` : "no label to score yet",
     history: accuracies,
     top: () => 1,
   },
@@ -68,9 +69,9 @@ const TILES = {
   },
   drift: {
     title: "Drift",
-    help: "0 if the latest points mix with earlier ones, 1 if they lie wholly apart.",
+    help: "0 if the latest points are like the labelled ones, 1 if none of them is.",
     format: (drift) => drift?.toFixed(2) ?? "–",
-    note: ({ drift }) => (drift == null ? "needs more points" : "0 is steady, 1 is all new"),
+    note: ({ drift }) => (drift == null ? "needs more points or labels" : "from the labelled points"),
     history: greatest("drift"),
     top: () => 1,
   },
