@@ -19,18 +19,17 @@ from scipy.spatial.distance import cdist
 from kspine.video.faces.finding import SIDE, Box, Face, Finder, describe_faces
 from kspine.video.faces.names import KNOWN, Recognizer
 
-LABELS = 4
 RECALLS = np.arange(1, 101) / 100
 SHOWN = [49, 59, 69, 79, 84, 89]
 
 Answers = tuple[NDArray, NDArray]  # each crop's name and score
 
 
-def split(person: NDArray, seed: int) -> tuple[NDArray, NDArray]:
+def split(person: NDArray, seed: int, count: int, labels: int) -> tuple[NDArray, NDArray]:
     """The named crops, and the stream."""
-    rng, people = np.random.default_rng(seed), np.unique(person)
-    known = rng.permutation(people)[: len(people) // 2]
-    named = np.concatenate([rng.permutation(np.flatnonzero(person == p))[:LABELS] for p in known])
+    rng = np.random.default_rng(seed)
+    known = rng.permutation(np.unique(person))[:count]
+    named = np.concatenate([rng.permutation(np.flatnonzero(person == p))[:labels] for p in known])
     return named, rng.permutation(np.setdiff1d(np.arange(len(person)), named))
 
 
@@ -91,6 +90,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--people", type=int, default=20, help="How many are named.")
+    parser.add_argument("--labels", type=int, default=4, help="The crops named of each.")
     parser.add_argument("--picture", type=Path)
     args = parser.parse_args()
     with np.load(args.file) as data:
@@ -101,7 +102,7 @@ def main() -> None:
     curves: dict[str, list[NDArray]] = {name: [] for name in methods}
     defaults = []
     for seed in range(args.splits):
-        named, stream = split(person, seed)
+        named, stream = split(person, seed, args.people, args.labels)
         known = np.isin(person[stream], person[named])
         for name, method in methods.items():
             names, scores = method(rows[named], person[named], rows[stream])
@@ -109,7 +110,9 @@ def main() -> None:
             curves[name].append(curve(right, scores, known.sum()))
             if method is with_kspine:
                 sure = scores >= KNOWN
-                defaults.append([right[sure].mean(), right[sure].sum() / known.sum()])
+                defaults.append(
+                    [right[sure].sum() / max(1, sure.sum()), right[sure].sum() / known.sum()]
+                )
                 defaults[-1].append(1 - sure[~known].mean())
 
     ours, theirs = (np.array(runs)[:, SHOWN] for runs in curves.values())

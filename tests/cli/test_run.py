@@ -201,3 +201,10 @@ def test_streams_that_take_turns_are_answered_in_order_as_if_alone(
     for name in "abc":
         alone, _ = run(event for event in events if event["stream"] == name)
         assert [row for row in rows if row["stream"] == name] == alone
+
+
+def test_rows_of_a_labels_file_that_stand_for_no_label_are_reported(kspine, pets):
+    Path("p.csv").write_text(pets(0, 20, every=0))
+    Path("l.csv").write_text("id,label\n0,cat\n1,NA\n2,\n3,?\n")
+    said = kspine("run p.csv --label y --labels l.csv").said
+    assert "2 row(s) were skipped, from l.csv, line 3 on, since NA and ?" in said

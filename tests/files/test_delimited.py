@@ -25,6 +25,8 @@ SAVED_AS = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "rows end in a comma": "a,b,y\n0.5,1.25,x,\n2,1500.5,,\n-3,4,z,\n",
+    "dashes for units": CLEAN.replace("y\n", "y\n-,[-],\n"),
+    "a rule": CLEAN.replace("y\n", "y\n---,---,---\n"),
     "units": "a,b,y\n0.5 kg,$1.25,x\n2 kg,$1500.5,\n-3 kg,$4,z\n",
 }
 

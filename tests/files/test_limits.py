@@ -29,6 +29,7 @@ def header(descr, shape):
 CASES = {
     "first row": (cells, "line 1: over 8 MiB"),
     "later row": (lambda: b"a,y\n" + b"1,x\n" * 200 + cells(), "line 202: over 8 MiB"),
+    "event": (lambda: b'{"id": 1, "features": [' + cells() + b"," + cells() + b"]}\n", "16 MiB"),
     "open quote": (lambda: b'a,y\n1,x\n2,"' + b"z" * 99 + (b"z" * 999 + b"\n") * 9_000, "line 3"),
     "columns": (lambda: b"1," * MAX_COLUMNS + b"1\n", "over 16,384 columns"),
     "ARFF row": (lambda: ARFF + b"@data\n" + cells(), "line 4: over 8 MiB"),

@@ -23,6 +23,7 @@ from kspine.video.live import Live
 from kspine.video.sources import open_source
 from kspine.video.state import carried
 from kspine.video.work import LiveWork
+from portraits import room
 
 SECRETS = "admin:hunter2@{}/hunter2/live?pwd=hunter2"
 
@@ -96,6 +97,8 @@ def test_a_camera_that_drops_is_reconnected_and_its_password_never_shown():
 
 def test_a_slow_reader_gets_the_newest_frame_and_not_the_backlog(monkeypatch):
     monkeypatch.setattr("kspine.video.live.STALE_SECONDS", -1)
+    monkeypatch.setattr("kspine.video.live.CATCH_UP_SECONDS", 0)
+    monkeypatch.setattr("kspine.video.live.GAP_SECONDS", 0.1)
     lost = threading.Event()
     with (
         camera([counter(number) for number in range(60)]) as host,
@@ -107,6 +110,37 @@ def test_a_slow_reader_gets_the_newest_frame_and_not_the_backlog(monkeypatch):
         newest = first if first.number == 59 else next(frames)
     assert (newest.number, number_of(newest.pixels())) == (59, 59)
     assert live.dropped >= 58
+    assert newest.after_gap or newest.number - first.number < 30
+
+
+def test_what_piled_up_at_a_connection_is_not_dropped(monkeypatch):
+    monkeypatch.setattr("kspine.video.live.STALE_SECONDS", -1)
+    monkeypatch.setattr("kspine.video.live.CATCH_UP_SECONDS", 60)
+    pictures = [counter(number) for number in range(60)]
+    with (
+        camera(pictures, pictures, pause=0) as host,
+        closing(open_source(f"http://{host}")) as live,
+    ):
+        frames = list(until(live, 119))
+    assert [one.number for one in frames] == list(range(120))
+    assert [one.number for one in frames if one.after_gap] == [60]
+
+
+@pytest.mark.parametrize("faces", [False, True])
+def test_a_segment_ends_at_an_outage(tmp_path, monkeypatch, faces):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kspine.video.live.CATCH_UP_SECONDS", 60)
+    pictures, frames = [room("ann")] * 3, Live.frames
+    monkeypatch.setattr(Live, "frames", lambda *given: itertools.islice(frames(*given), 6))
+    write("clip.mp4", pictures)
+    Path("labels.csv").write_text("1,ann\n")
+    run, options = CliRunner().invoke, "--state model" + " --faces" * faces
+    assert run(app, f"video clip.mp4 --labels labels.csv {options}").exit_code == 0
+    with camera(pictures, None, pictures) as host:
+        assert run(app, f"video http://{host} --segments runs.csv {options}").exit_code == 0
+    before, after = csv.DictReader(Path("runs.csv").read_text().splitlines())
+    assert (before["end_frame"], after["start_frame"]) == ("2", "3")
+    assert float(after["start_time"]) - float(before["end_time"]) > 0.5  # two tries to connect
 
 
 @pytest.mark.parametrize("form", ["http://" + SECRETS, "htp://" + SECRETS, "http:/" + SECRETS])

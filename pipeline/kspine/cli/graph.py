@@ -1,7 +1,6 @@
 """`kspine graph`."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,7 +63,7 @@ def graph(
     import numpy as np
 
     from kspine import GraphPredictor
-    from kspine.files.edges import NodeWriter, read_graph
+    from kspine.files.edges import read_graph, write_nodes
     from kspine.files.reader import STDIN
     from kspine.files.writer import check_destination
 
@@ -73,7 +72,7 @@ def graph(
     labels, weight = only("--labels", label_files, STDIN), only("--weight", weights, None)
     output = only("-o", outputs, None)
     output = None if output == STDIN else output
-    with refusals(), ExitStack() as stack:
+    with refusals():
         if edges == labels == STDIN:
             raise InputError("standard input cannot hold both the edges and --labels")
         if weight and unweighted:
@@ -95,13 +94,14 @@ def graph(
         predicted |= {node: model.predict(node) for node in model.nodes if node not in given}
         unreached = model.unreached()
         basis = dict.fromkeys(given, "given") | dict.fromkeys(unreached, "guessed")
-        NodeWriter(output, False, False, stack).table(
+        write_nodes(
+            output,
             {
                 "node": model.nodes,
                 "label": [given.get(node, predicted[node]) for node in model.nodes],
                 "predicted": [predicted[node] for node in model.nodes],
                 "basis": [basis.get(node, "inferred") for node in model.nodes],
-            }
+            },
         )
     notes = list(files.notes)
     if corrected := len(set(files.labels)) - len(given):

@@ -66,8 +66,9 @@ def run(
     from kspine.files.job import Job
     from kspine.files.questions import Questions, check_no_answers
     from kspine.files.reader import STDIN, is_pipe, read
-    from kspine.files.state import LOCK, SNAPSHOT, remembered
+    from kspine.files.state import remembered
     from kspine.files.writer import check_destination, check_output
+    from kspine.folders import kept
     from kspine.stream.loop import Streams
 
     if context.obj is OWN_PROCESS:
@@ -84,8 +85,7 @@ def run(
             raise InputError("--ask needs --questions FILE, to write the questions to")
         if relabel and is_pipe(file):
             raise InputError("--relabel reads its input twice, so it needs a file, not a pipe")
-        kept = [state / SNAPSHOT, state / LOCK] if state else []
-        inputs = [file, *labels, *kept]
+        inputs = [file, *labels, *kept(state)]
         if output:
             check_destination(output, inputs)
             check_no_answers(output, options)

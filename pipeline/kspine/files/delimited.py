@@ -28,10 +28,11 @@ def read(
         return any(map(str.strip, head)) and settle(text.name, head, named, header).settled
 
     layout = settle(text.name, text.head(ready), named, header)
-    check_names(layout.names, f"{text.name}, line {layout.start - layout.header}")
+    check_names(layout.names, f"{text.name}, line {layout.start - layout.header - layout.ruled}")
     last_optional = optional is not None and find(layout.names, optional) == layout.names[-1]
     parser = _Parser(text.name, layout, layout.separator == " " and last_optional)
     notes = [f"{layout.titles} row(s) above the table were skipped"] if layout.titles else []
+    notes += ["the row of dashes under the header was skipped"] * layout.ruled
     indexed = layout.header and layout.names[0] == numbered(0)  # pandas and R leave it unnamed
     kinds = {numbered(0): Kind.ID} if indexed else {}
     return Sheet(layout.names, parser.blocks(text.valid()), layout.header, kinds=kinds, notes=notes)

@@ -19,7 +19,7 @@ from kspine.files.options import Decimal, Format, Options
 from kspine.files.reader import opened
 from kspine.files.sheet import Array, BadCell, find, fold, in_column, listed, numbered
 from kspine.files.text import HEAD_LINES, Lines
-from kspine.files.writer import Writer, label_cells, lines, text_cells
+from kspine.files.writer import label_cells, lines, sink, text_cells
 from kspine.graph.network import Network, bad_weights
 from kspine.graph.network import numbered as network_of
 from kspine.jit import Doubles
@@ -262,19 +262,13 @@ def _weights(column: Array, decimal: Decimal | None) -> Doubles:
     return weights
 
 
-class NodeWriter(Writer):
-    """Writes whole columns, with the destinations and the escapes of predictions."""
-
-    def table(self, columns: dict[str, list[Any]]) -> None:
-        """The first column holds ids; the others hold labels or None."""
-        if self._json:
+def write_nodes(path: Path | None, columns: dict[str, list[Any]]) -> None:
+    """The first column holds ids; the others hold labels or None."""
+    with sink(path, list(columns), live=False) as out:
+        if out.json:
             rows = zip(*columns.values(), strict=True)
             records = [dict(zip(columns, row, strict=True)) for row in rows]
-            data = msgspec.json.Encoder().encode_lines(records)
+            out.write(msgspec.json.Encoder().encode_lines(records))
         else:
             ids, *others = columns.values()
-            body = lines([text_cells(ids), *map(label_cells, others)], self._separator)
-            data = f"{self._separator.join(columns)}\n".encode() + body
-        file = self._open()
-        file.write(data)
-        file.flush()
+            out.write(lines([text_cells(ids), *map(label_cells, others)], out.separator))

@@ -74,9 +74,10 @@ class Job:
             memory.ledger.overruled.setdefault(one.stream, set()).add(str(one.ids[0]))
         recorded = memory.folder is not None and not self._live
         self._visit = Visit(memory.ledger, source.numbered, self._given.digest, recorded)
-        self.outcome = Outcome(notes=[f"{f.name}: {n}" for f in files for n in f.markers.notes()])
+        self.outcome = Outcome(notes=[note for file in files for note in file.notes()])
         if not (questions or memory.streams or self._given or self._has_labels()):
-            raise InputError(f"{source.name}: {self._why_no_labels(labels)}")
+            why = f"{source.name}: {self._why_no_labels(labels)}"
+            raise InputError(". Note that ".join([why, *self.outcome.notes]))
         if recorded and memory.ledger.entries:
             with self._again() as events:
                 self._visit.recognise(events)

@@ -11,7 +11,7 @@ import xxhash
 
 from kspine.errors import InputError
 from kspine.files import cells, jsonl
-from kspine.files.markers import Markers
+from kspine.files.markers import Markers, Skipped
 from kspine.files.options import Format, Options
 from kspine.files.reader import Opened, opened
 from kspine.files.sheet import BadCell, Block, Sheet, find, fold, in_column, listed
@@ -37,6 +37,10 @@ class LabelsFile:
     events: list[Labels] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     first_ids: list[str] = field(default_factory=list)  # with those of rows that have no label
+    skipped: Skipped = field(default_factory=Skipped)
+
+    def notes(self) -> list[str]:
+        return [f"{self.name}: {note}" for note in [*self.markers.notes(), *self.skipped.notes()]]
 
 
 @dataclass(slots=True)
@@ -167,6 +171,7 @@ def _rows(file: LabelsFile, sheet: Sheet, options: Options) -> Iterator[Labels]:
                 ids = [a.removeprefix(EXACT_MARK) or b for a, b in zip(marked, ids, strict=True)]
             with in_column(label):
                 labels = file.markers.read(block.columns[label])
+            file.skipped.count(block.columns[label], block.place)
             file.first_ids += map(str, ids[: FIRST_IDS - len(file.first_ids)])
             answers, streams = _asked(block, asked), _streams(block, stream)
             yield from _labels(file.name, ids, labels, answers, streams)

@@ -25,6 +25,7 @@ class Layout:
     header: bool
     start: int  # the number of the line after the titles and the header
     titles: int  # rows above the table
+    ruled: bool  # the header has a row of dashes under it: a rule, or units where there are none
     settled: bool  # whether a row of data was seen
 
 
@@ -73,7 +74,8 @@ def settle(file: str, head: list[str], named: Sequence[str], header: bool | None
     if top is None or any(_is_data(row, width) for row in rows[:top]):
         top = next(at for at in range(len(rows)) if not _is_title(rows, at, width))
         if header is None:
-            header = _is_header(rows[top], rows[top + 1 :], f"{file}, line {spans[top][0]}")
+            below = [row for row in rows[top + 1 :] if not _is_dashes(row)]
+            header = _is_header(rows[top], below, f"{file}, line {spans[top][0]}")
     else:
         header = True
     cells = rows[top] if header else [""] * max(width, len(rows[top]))
@@ -81,13 +83,15 @@ def settle(file: str, head: list[str], named: Sequence[str], header: bool | None
         cells[0] = cells[0][2:]
     if header and not cells[-1]:  # unnamed columns at the end may be left off the rows
         cells = cells[: max(_filled(row) for row in rows[top:] if len(row) <= len(cells))]
+    ruled = header and len(cells) > 1 and any(map(_is_dashes, rows[top + 1 : top + 2]))
     return Layout(
         separator=separator,
         names=[name or numbered(at) for at, name in enumerate(cells)],
         header=header,
-        start=spans[top][1] if header else spans[top][0],
+        start=spans[top + ruled][1] if header else spans[top][0],
         titles=top,
-        settled=len(cells) > 1 and len(rows) > top + header,
+        ruled=ruled,
+        settled=len(cells) > 1 and len(rows) > top + header + ruled,
     )
 
 
@@ -105,6 +109,10 @@ def _has_row_names(rows: list[Row], width: int, top: str) -> bool:
         return not any("." in name and is_number(name) for name in names)
     counted = names == [str(at + 1) for at in range(len(names))]
     return len(header) > 1 and (counted or _is_words(names))
+
+
+def _is_dashes(row: Row) -> bool:
+    return all(re.fullmatch(r"[(\[]?[-\N{EN DASH}\N{EM DASH}]+[)\]]?|", cell) for cell in row)
 
 
 def _filled(row: Row) -> int:

@@ -1,7 +1,10 @@
 """Values in a label column that stand for no label in some files, and for a class in others."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from kspine.files import cells
 from kspine.files.sheet import Array, fold
@@ -38,4 +41,28 @@ class Markers:
             f"If it means no label, give --unlabelled {key}"
             for key, count in self._suspects.items()
             if 2 * count > self._labels
+        ]
+
+
+class Skipped:
+    """Rows of a labels file that say NA or the like. R means nothing by it, but a person may."""
+
+    def __init__(self) -> None:
+        self._words: Counter[str] = Counter()
+        self._first = ""
+
+    def count(self, column: Array, place: Callable[[int], str]) -> None:
+        text = cells.trimmed(column)
+        marked = pc.is_in(text, pa.array(cells.NO_LABEL - {""}))
+        if words := text.filter(marked).to_pylist():
+            self._first = self._first or place(pc.index(marked, True).as_py())
+            self._words.update(words)
+
+    def notes(self) -> list[str]:
+        if not self._words:
+            return []
+        return [
+            f"{self._words.total():,} row(s) were skipped, from {self._first} on, since "
+            f"{' and '.join(self._words)} stand(s) for no label. For a class of that name, put an "
+            f"apostrophe before it: '{next(iter(self._words))}"
         ]

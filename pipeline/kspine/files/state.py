@@ -1,23 +1,20 @@
 """The `--state` folder: one snapshot of every model, the columns and the ledger."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
 import msgspec
 
-from kspine.errors import InputError, SnapshotError
+from kspine.errors import SnapshotError
 from kspine.files.features import Schema
 from kspine.files.ledger import Ledger
+from kspine.folders import SNAPSHOT, claimed
 from kspine.model import snapshot
 from kspine.model.table import Label
 from kspine.stream.loop import Streams
-
-SNAPSHOT = "state.kspine"
-LOCK = "lock"
 
 
 class _Stream(TypedDict):
@@ -53,34 +50,12 @@ def remembered(folder: Path | None, streams: Streams) -> Iterator[Memory]:
     if folder is None:
         yield memory
         return
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: --state needs a folder, but this is a file")
-    folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
-        for draft in folder.glob(f".{SNAPSHOT}.*.part"):  # left by a process that was killed
-            draft.unlink()
-        if (path := folder / SNAPSHOT).exists():
+    with claimed(folder, "run") as found:
+        if found is not None:
             try:
-                saved = msgspec.convert(snapshot.read(path), _Saved)
+                saved = msgspec.convert(found, _Saved)
             except msgspec.ValidationError as error:
-                raise SnapshotError(f"{path}: not a state of `kspine run` ({error})") from error
+                raise SnapshotError(f"{folder}: not a state of `kspine run` ({error})") from error
             memory.schema, memory.ledger = saved.columns, saved.ledger
             streams.restore(saved.streams)
         yield memory
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """SQLite's file lock works on every system, and dies with its process."""
-    try:
-        lock = sqlite3.connect(folder / LOCK, timeout=0)
-    except sqlite3.Error as error:
-        raise InputError(f"{folder}: cannot write to this folder ({error})") from error
-    with closing(lock):
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-            problem = "another kspine process is using this state" if busy else error
-            raise InputError(f"{folder}: {problem}") from error
-        yield

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import queue
+import re
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ from kspine.errors import InputError
 from kspine.files.sheet import Block, lines_of, peek, text_column, until_error
 
 BLOCK_BYTES = 2**22  # enough that the cost of a call per column is lost among the rows
-MAX_LINE = 2**26  # bytes in a line, which may be a batch event
+MAX_LINE = 2**24  # bytes in a line. A batch event takes some 20 times its length in memory
 MAX_ROW = 2**23  # bytes in a row of a table, which is cut into cells before they are counted
 HEAD_LINES = 100  # a layout is settled from these
 HEAD_BYTES, LONG_LINES = 2**18, 8  # or from fewer, where they are long
@@ -139,6 +140,8 @@ class Text:
                     yield None
                     continue
                 data = utf8(chunk)
+                if len(rest) + _first_length(data) > MAX_LINE:
+                    raise InputError(f"{self.name}, line {number}: over {MAX_LINE >> 20} MiB long")
                 end = data.rfind(b"\n") + 1
                 end = data.rfind(b"\r", end, -1) + 1 or end  # a last one may be half of a pair
                 if end:
@@ -146,14 +149,18 @@ class Text:
                     yield lines
                     number += count_lines(lines.data)
                 rest += data[end:]
-                if len(rest) > MAX_LINE:
-                    raise InputError(f"{self.name}, line {number}: over {MAX_LINE >> 20} MiB long")
             if rest := rest + utf8(b"", final=True):
                 yield block(rest + b"\n")
         except UnicodeError as error:
             raise self._undecodable(number) from error
         except GZIP_ERRORS as error:
             raise damaged(f"{self.name}, line {number}", error) from error
+
+
+def _first_length(data: bytes) -> int:
+    """Of the first line. Later ones are shorter than a chunk, and so within the limit."""
+    end = re.search(rb"[\r\n]", data)
+    return end.start() if end else len(data)
 
 
 def count_lines(data: bytes) -> int:

@@ -50,25 +50,25 @@ def _safe(texts: list[str]) -> Array:
     return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
 
 
-class Writer:
-    """Writes a row for each prediction. The destination is opened by the first of them."""
+class Sink:
+    """Where a table goes, in the format that its suffix names. The first rows open it."""
 
-    def __init__(self, path: Path | None, live: bool, with_stream: bool, stack: ExitStack) -> None:
-        self._path, self._live, self._stack = path, live, stack
+    def __init__(
+        self, path: Path | None, names: Sequence[str], live: bool, stack: ExitStack
+    ) -> None:
+        self.names, self._path, self._live, self._stack = names, path, live, stack
         self._file: BinaryIO | None = None
         suffix = path.suffix.lower() if path else ""
-        self._json = suffix in _JSON
-        self._separator = "\t" if suffix == ".tsv" else ","
-        self._names = ["id", "label", "confidence", "novel"] + ["stream"] * with_stream
+        self.json = suffix in _JSON
+        self.separator = "\t" if suffix == ".tsv" else ","
 
-    def write(self, answers: Sequence[Predictions]) -> None:
+    def write(self, rows: bytes) -> None:
         """Write these at once, so that a reader of a pipe need not wait for more."""
-        data = b"".join(map(encode, answers)) if self._json else self._rows(answers)
         if self._file is None:
             self._file = self._open()
-            if not self._json:
-                data = f"{self._separator.join(self._names)}\n".encode() + data
-        self._file.write(data)
+            if not self.json:
+                rows = f"{self.separator.join(self.names)}\n".encode() + rows
+        self._file.write(rows)
         self._file.flush()
 
     def _open(self) -> BinaryIO:
@@ -77,6 +77,24 @@ class Writer:
         if self._live or is_pipe(self._path):  # there may be no end to wait for
             return self._stack.enter_context(self._path.open("wb"))
         return self._stack.enter_context(replacing(self._path))
+
+
+@contextmanager
+def sink(path: Path | None, names: Sequence[str], live: bool) -> Iterator[Sink]:
+    """A table in `path` or on standard output. Unless `live`, an error leaves `path` as it was."""
+    with ExitStack() as stack:
+        yield (out := Sink(path, names, live, stack))
+        out.write(b"")  # no rows still get their header
+
+
+class Writer:
+    """Writes a row for each prediction."""
+
+    def __init__(self, out: Sink) -> None:
+        self._out = out
+
+    def write(self, answers: Sequence[Predictions]) -> None:
+        self._out.write(b"".join(map(encode, answers)) if self._out.json else self._rows(answers))
 
     def _rows(self, answers: Sequence[Predictions]) -> bytes:
         if not answers:
@@ -87,9 +105,9 @@ class Writer:
             pa.array(rounded(np.concatenate([some.confidence for some in answers]))),
             pa.array(np.concatenate([some.novel for some in answers])),
         ]
-        if "stream" in self._names:
+        if "stream" in self._out.names:
             columns.append(_safe([some.stream for some in answers for _ in some.ids]))
-        return lines(columns, self._separator)
+        return lines(columns, self._out.separator)
 
     def _ids(self, answers: Sequence[Predictions]) -> Array:
         spans = [some.ids for some in answers if isinstance(some.ids, range)]
@@ -100,11 +118,8 @@ class Writer:
 
 @contextmanager
 def writing(path: Path | None, live: bool, with_stream: bool) -> Iterator[Writer]:
-    """A writer to `path` or standard output. Unless `live`, an error leaves `path` as it was."""
-    with ExitStack() as stack:
-        writer = Writer(path, live, with_stream, stack)
-        yield writer
-        writer.write([])  # an input with no rows still gets its header
+    with sink(path, ["id", "label", "confidence", "novel"] + ["stream"] * with_stream, live) as out:
+        yield Writer(out)
 
 
 def check_destination(path: Path, inputs: Sequence[Path]) -> None:

@@ -18,13 +18,12 @@ from typing import NamedTuple
 import msgspec
 import xxhash
 
-from kspine.errors import InputError, SnapshotError
+from kspine.errors import SnapshotError
+from kspine.folders import LOG, SNAPSHOTS, claimed
 from kspine.model import snapshot
 from kspine.model.options import Options
 
 VERSION = 1
-LOG, SNAPSHOTS, LOCK = "log.sqlite", "streams", "lock"
-OF_RUN = "state.kspine"  # what `kspine run --state` keeps
 TRIM_BYTES = 2**22  # deleted at a time, since requests wait meanwhile
 
 _SCHEMA = """
@@ -65,19 +64,11 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._lock = folder, Lock()
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder}: --state needs a folder, but this is a file")
-        if (folder / OF_RUN).exists() and not (folder / LOG).exists():
-            raise InputError(f"{folder}: this is a state of `kspine run`; give serve a new folder")
-        folder.mkdir(0o700, parents=True, exist_ok=True)  # it will hold the user's data
         with ExitStack() as stack, self._using():
-            # The lock that `kspine run` takes. It dies with its process.
-            lock = stack.enter_context(self._connect(LOCK))
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            stack.enter_context(claimed(folder, "serve"))
             (folder / SNAPSHOTS).mkdir(exist_ok=True)
-            for draft in (folder / SNAPSHOTS).glob(".*.kspine.*.part"):  # of a killed process
-                draft.unlink()
-            self._db = stack.enter_context(self._connect(LOG))
+            self._db = sqlite3.connect(folder / LOG, timeout=0, check_same_thread=False)
+            stack.callback(self._db.close)
             self._db.executescript(_SCHEMA)
             self.manifest = self._manifest()
             self.close = stack.pop_all().close
@@ -162,16 +153,10 @@ class Store:
         """A stream's name is the user's text, so only its hash is put in a path."""
         return self.folder / SNAPSHOTS / f"{xxhash.xxh3_128_hexdigest(name.encode())}.kspine"
 
-    def _connect(self, name: str) -> closing[sqlite3.Connection]:
-        return closing(sqlite3.connect(self.folder / name, timeout=0, check_same_thread=False))
-
     @contextmanager
     def _using(self) -> Iterator[None]:
         try:
             with self._lock:
                 yield
         except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                problem = "another kspine process is using this state"
-                raise InputError(f"{self.folder}: {problem}") from error
             raise OSError(None, str(error), str(self.folder / LOG)) from error

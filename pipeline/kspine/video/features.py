@@ -5,21 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from kspine.atomic import replacing
 from kspine.jit import Floats
-from kspine.model import snapshot
-from kspine.video import describe
-from kspine.video.clip import Clip, Index
+from kspine.video import cache, describe
+from kspine.video.clip import Clip
 from kspine.video.frame import Frame, Pixels
-from kspine.video.places import cache_folder
 
-CACHE_BYTES = 2**31
-CACHE_FORMAT = 1  # also of how frames are numbered and shrunk
 BATCH_PIXELS = 2**19  # of thumbnails that are described in one call
 
 
@@ -48,10 +41,9 @@ def extract(
     clip: Clip, describer: Describer = BUILT_IN, progress: Callable[[int], None] = lambda _: None
 ) -> Floats:
     """A row for each frame. `progress` hears how many are done. The clip then has its index."""
-    name = xxhash.xxh3_64_hexdigest(f"{CACHE_FORMAT} {describer.name}".encode())
-    path = cache_folder() / f"{clip.key}-{name}.features"
+    path = cache.entry(clip, describer.name)
     with suppress(OSError, ValueError, EOFError):  # a missing or damaged entry is made again
-        features, index = _load(path)
+        features, index = cache.load(path)
         clip.index = index if clip.names is None else clip.index  # a folder's needs no pass
         return features
     rows, done = bytearray(), 0  # it grows in place, where joining parts would hold them twice
@@ -60,7 +52,7 @@ def extract(
         progress(done := done + len(part))
     features = np.frombuffer(rows, np.float32).reshape(done, -1)
     with suppress(OSError):  # a full or read-only cache costs only time
-        _store(path, features, clip.index)
+        cache.store(path, features, clip.index)
     return features
 
 
@@ -75,33 +67,3 @@ def _described(frames: Iterator[Frame], describer: Describer) -> Iterator[Floats
             running = pool.submit(describer.describe, np.stack(batch))
         if running:
             yield running.result()
-
-
-def _load(path: Path) -> tuple[Floats, Index]:
-    with path.open("rb") as file:
-        features = np.load(file)
-        rest = snapshot.decode(file.read(), str(path))
-    if rest["checksum"] != xxhash.xxh3_64_intdigest(features):
-        raise ValueError("damaged")
-    with suppress(OSError):
-        path.touch()
-    return features, snapshot.restore(rest["index"], Index)
-
-
-def _store(path: Path, features: Floats, index: Index) -> None:
-    """Add an entry, in the place of those that have gone unused for longest.
-
-    It is a NumPy file and then a snapshot, which would copy the features if it held them.
-    """
-    room = CACHE_BYTES - features.nbytes
-    if room < 0:
-        return
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    others = [(one.stat(), one) for one in path.parent.iterdir()]
-    for status, other in sorted(others, key=lambda pair: -pair[0].st_mtime_ns):
-        if (room := room - status.st_size) < 0:
-            other.unlink(missing_ok=True)
-    rest = {"index": snapshot.flatten(index), "checksum": xxhash.xxh3_64_intdigest(features.data)}
-    with replacing(path) as file:
-        np.save(file, features)
-        file.write(snapshot.encode(rest))

@@ -27,6 +27,7 @@ class Frame:
     time: float | None  # seconds from the start, if the source knows
     picture: Picture
     duration: float = 0.0  # seconds, or 0 if the source does not say
+    after_gap: bool = False  # a live source went unseen for a while before this
 
     def pixels(self, longest: int | None = None) -> Pixels:
         """The picture in its true shape, with no side over `longest`."""

@@ -1,8 +1,7 @@
 """A copy of a video with its labels drawn on."""
 
-import colorsys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from functools import lru_cache
@@ -19,7 +18,7 @@ from PIL import Image, ImageDraw, ImageFont
 from kspine.atomic import replacing
 from kspine.errors import InputError
 from kspine.model.table import Label
-from kspine.stream.spelling import spelt
+from kspine.stream.spelling import identity, spelt
 from kspine.video.clip import Clip
 from kspine.video.decoding import Reader
 from kspine.video.frame import Frame, Pixels
@@ -31,14 +30,22 @@ TICKS = 90_000  # a second: the usual frame rates all divide it
 RATE = 25  # frames a second, where the source has no times
 LONGEST = 3840  # pixels on a side; a folder may hold photographs far larger
 LETTERS = 40  # of a label that are drawn
+# The player's colours, in its light theme. Grey is for what is no class, such as a stranger.
+PALETTE = (
+    *("3f90da", "ffa90e", "bd1f01", "94a4a2", "832db6"),
+    *("a96b59", "e76300", "b9ac70", "717581", "92dadd"),
+)
+GREY = "586576"
+
+Classes = Callable[[], list[Label]]  # in the order of their colours; a live source's grow
 
 
 class Film:
     """Takes frames in order. All get the size of the first."""
 
-    def __init__(self, container: OutputContainer, sound: Reader | None) -> None:
+    def __init__(self, container: OutputContainer, sound: Reader | None, classes: Classes) -> None:
         self.notes: list[str] = []
-        self._container = container
+        self._container, self._classes = container, classes
         self._stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "crf": "20"})
         self._scaler = VideoReformatter()
         self._size: tuple[int, int] | None = None
@@ -75,10 +82,11 @@ class Film:
         self.add(frame, canvas)
 
     def colour(self, label: Label) -> tuple[int, int, int]:
-        """Dark enough for white text. Steps of the golden angle keep any number of hues apart."""
         if label not in self._colours:
-            red, green, blue = colorsys.hsv_to_rgb(0.6 + 0.382 * len(self._colours), 0.85, 150)
-            self._colours[label] = round(red), round(green), round(blue)
+            places = {identity(one): at for at, one in enumerate(self._classes())}
+            at = places.get(identity(label))
+            red, green, blue = bytes.fromhex(GREY if at is None else PALETTE[at % len(PALETTE)])
+            self._colours[label] = red, green, blue
         return self._colours[label]
 
     def caption(
@@ -149,7 +157,7 @@ def check_film(path: Path) -> None:
 
 
 @contextmanager
-def filming(path: Path, source: Clip | Live) -> Iterator[Film]:
+def filming(path: Path, source: Clip | Live, classes: Classes) -> Iterator[Film]:
     """A film that takes the place of `path` once it is whole."""
     with ExitStack() as stack:
         sound = None
@@ -158,7 +166,7 @@ def filming(path: Path, source: Clip | Live) -> Iterator[Film]:
             sound = reader if reader.container.streams.audio else None
         try:
             with replacing(path) as file, av.open(file, "w", FORMATS[path.suffix.lower()]) as out:
-                yield (film := Film(out, sound))
+                yield (film := Film(out, sound, classes))
                 film.finish()
         except av.FFmpegError as error:
             raise InputError(f"{path}: cannot be written ({error.strerror})") from error
@@ -168,7 +176,8 @@ def filming(path: Path, source: Clip | Live) -> Iterator[Film]:
 def _tag(text: str, colour: tuple[int, int, int], size: int) -> Pixels:
     font = _font(size)
     image = Image.new("RGB", (round(font.getlength(text)) + size, size * 3 // 2), colour)
-    ImageDraw.Draw(image).text((size // 2, size * 3 // 4), text, "white", font, anchor="lm")
+    ink = "black" if np.dot(colour, (0.3, 0.59, 0.11)) > 122 else "white"  # by its brightness
+    ImageDraw.Draw(image).text((size // 2, size * 3 // 4), text, ink, font, anchor="lm")
     return np.asarray(image)
 
 

@@ -5,16 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import filelock
 import msgspec
 
 from kspine import Labeler
 from kspine.errors import InputError, SnapshotError
+from kspine.folders import SNAPSHOT, claimed
 from kspine.model import snapshot
 from kspine.model.table import Label
-
-SNAPSHOT = "state.kspine"
-LOCK = "lock"
 
 Clips = dict[str, dict[int, Label]]
 
@@ -47,27 +44,17 @@ def carried(folder: Path | None, features: str, title: str = "") -> Iterator[Sta
     if folder is None:
         yield state
         return
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: --state needs a folder, but this is a file")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another kspine process is using this state") from None
-    with lock:
-        if (path := folder / SNAPSHOT).exists():
-            saved = snapshot.read(path)
+    with claimed(folder, "video") as saved:
+        if saved is not None:
             try:
                 made_with, state.clips = saved["features"], msgspec.convert(saved["clips"], Clips)
                 model, called = saved["model"], saved["title"]
             except (KeyError, msgspec.ValidationError) as error:
-                raise SnapshotError(f"{path}: not a state of `kspine video`") from error
+                raise SnapshotError(f"{folder}: not a state of `kspine video`") from error
             if made_with != features:
                 raise InputError(
                     f"{folder}: this model was made with the features {called!r}, and cannot "
                     f"take {state.title!r}. Use the same ones, or start a new --state"
                 )
             state.model = Labeler.from_state(model)
-        for draft in folder.glob(f".{SNAPSHOT}.*.part"):  # left by a process that was killed
-            draft.unlink()
         yield state

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import sys
 from fractions import Fraction
@@ -17,8 +18,11 @@ from typer.testing import CliRunner
 from clips import scenes, write
 from kspine.cli import app
 from kspine.errors import InputError
-from kspine.video import features
+from kspine.server import dashboard
+from kspine.video import cache, features
+from kspine.video.notes import write_keyed
 from kspine.video.recording import Recording
+from kspine.video.render import GREY, PALETTE
 from kspine.video.sources import open_source
 from kspine.video.state import State, carried
 from kspine.video.work import Work
@@ -143,7 +147,7 @@ def test_features_are_cached_by_content(video, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Recording, "frames", None)
         assert video("moved.mp4 --labels labels.csv").out == first.out
-    (entry,) = features.cache_folder().iterdir()
+    (entry,) = cache.cache_folder().iterdir()
     whole = entry.read_bytes()
     for damaged in (b"", whole[:-5], whole[:200] + bytes(20_000) + whole[20_200:]):
         entry.write_bytes(damaged)
@@ -153,7 +157,7 @@ def test_features_are_cached_by_content(video, monkeypatch):
 
 
 def test_the_cache_keeps_describers_apart_and_drops_what_was_used_longest_ago(video, monkeypatch):
-    monkeypatch.setattr(features, "CACHE_BYTES", 300_000)  # two of these entries
+    monkeypatch.setattr(cache, "CACHE_BYTES", 300_000)  # two of these entries
     clip, made = open_source("clip.mp4"), []
 
     def extract(value):
@@ -161,7 +165,7 @@ def test_the_cache_keeps_describers_apart_and_drops_what_was_used_longest_ago(vi
             made.append(value)
             return np.full((len(pictures), 1000), value, np.float32)
 
-        for entry in features.cache_folder().glob("*"):  # clocks may tick slowly
+        for entry in cache.cache_folder().glob("*"):  # clocks may tick slowly
             os.utime(entry, (0, entry.stat().st_mtime - 1))
         return features.extract(clip, features.Describer(str(value), 8, 8, describe))[0, 0]
 
@@ -279,3 +283,28 @@ def test_a_film_keeps_the_sound_in_step(video, name):
         beep = loud.time + (loud.to_ndarray() > 0.5).argmax() / 8000
     with av.open("film.mp4") as film:
         assert beep == pytest.approx(list(film.decode(video=0))[10].time, abs=0.01)
+
+
+@pytest.mark.parametrize("word", ["NA", "N/A", "null", "nan", "?"])
+def test_a_label_that_stands_for_none_is_reported_and_can_be_a_class(video, word):
+    Path("some.csv").write_text(f"frame,label\n4,None\n7,\n15,{word}\n")
+    said = video("clip.mp4 --labels some.csv").said
+    assert (
+        "1 given" in said
+        and f"1 row(s) were skipped, from some.csv, line 4 on, since {word}" in said
+    )
+    Path("all.csv").write_text(f"frame,label\n15,{word}\n")
+    assert "1 row(s) were skipped" in video("clip.mp4 --labels all.csv", 2).said
+    Path("meant.csv").write_text(f"frame,label\n4,None\n15,'{word}\n")
+    meant = video("clip.mp4 --labels meant.csv")
+    assert meant.labels[15] == f"'{word}" and "skipped" not in meant.said
+
+
+def test_a_class_has_the_colour_of_its_key_in_the_player(video):
+    theme = (Path(dashboard.__file__).parent / "static/theme.css").read_text()
+    assert re.findall(r"--(?:muted|class-\d): (?:light-dark\()?#(\w+)", theme) == [GREY, *PALETTE]
+    write_keyed(open_source("clip.mp4").key, ["b", "unused", "a"])
+    video("clip.mp4 --labels labels.csv --render film.mp4")
+    corners = [frame.pixels()[1, 1] for frame in open_source("film.mp4").frames()]
+    for frame, key in (4, 2), (15, 0):
+        assert np.abs(corners[frame] - list(bytes.fromhex(PALETTE[key]))).max() < 25

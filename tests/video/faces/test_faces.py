@@ -77,6 +77,7 @@ def test_segments_a_film_and_rows_that_read_back(faces):
         *(["10", "14", "1.5", name] for name in ("bo", "ann")),
         *[["15", "19", "2.0", UNKNOWN]] * 2,
     ]
+    assert [row["label"] for row in faces(Path("runs.csv").read_text())] == NAMED
     text = Path("faces.csv").read_text()
     assert [row["label"] for row in faces(text)] == NAMED
     with av.open("film.mp4") as film:
@@ -84,6 +85,11 @@ def test_segments_a_film_and_rows_that_read_back(faces):
     x, y, height = (int(rows_of(text)[0][key]) for key in ("x", "y", "height"))
     assert len(frames) == 20
     assert np.ptp(frames[0][y + height // 2, x + 1]) > 30 > np.ptp(frames[7], axis=2).max()
+
+
+def test_parts_of_a_track_keep_their_extent(faces):
+    rows = faces("start_frame,end_frame,label,track\n0,3,ann,0\n4,4,cy,0\n")
+    assert [row["label"] for row in rows if row["track"] == "0"] == ["ann"] * 4 + ["cy"]
 
 
 def test_a_model_of_photographs_names_the_faces_of_a_clip(faces, tmp_path):
@@ -104,6 +110,7 @@ def test_a_model_of_photographs_names_the_faces_of_a_clip(faces, tmp_path):
         ("frame,face,label\n2,left,ann\n", "face must be a whole number"),
         ("6,ann\n", "no face was found in frame 6, and the nearest with one is 4"),
         ("frame,face\n2,0\n", "need a column called label"),
+        ("start,end,track,label\n0,4,3,ann\n", "track 3 has no face in frames 0 to 4"),
         ("0,1,ann\n", "a name is for one frame"),
         ("frame,face,label\n2,0,ann\n2,0,bo\n", "this face is 'bo' here, but 'ann'"),
     ],

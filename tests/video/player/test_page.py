@@ -206,6 +206,16 @@ def test_a_live_source_is_labelled_while_paused(tab, player):
         tab.wait_for_function(f"() => document.getElementById('frame').value > {taught + 60}")
         catch(0)
         expect(tab.locator("#answer")).to_contain_text("red")
+        expect(tab.locator(".share").first).to_contain_text("of frames")
+        press(tab, "End", "9")
+        expect(tab.get_by_label("Play", exact=True)).to_be_visible()  # held for the name
+        press(tab, "Escape")
+        expect(tab.get_by_label("Pause")).to_be_visible()
+        press(tab, "9", "'new'")
+        expect(tab.locator("#count")).to_have_text("3 labels")
+        expect(tab.get_by_label("Pause")).to_be_visible()
+        press(tab, "u")
+        expect(tab.locator("#count")).to_have_text("2 labels")
         finish(tab, process)
     rows = [(int(frame), label) for frame, label in cells("frames.csv", "frame", "label")]
     right = [label == ["red", "blue"][at // 20 % 2] for at, label in rows if at > taught + 20]

@@ -123,8 +123,9 @@ def video(
             raise InputError('video needs PyAV: in a clone of kspine, run pip install ".[video]"')
         from kspine.cli.video.frames import Job
         from kspine.cli.video.publishing import publisher
+        from kspine.folders import kept
         from kspine.video.sources import open_source
-        from kspine.video.state import LOCK, SNAPSHOT, carried
+        from kspine.video.state import carried
 
         labels = labels or []
         if faces and (features or outputs.questions or publishing.bootstrap or len(labels) > 1):
@@ -141,14 +142,12 @@ def video(
 
             made_with = title = FEATURES
         state = state or (_own_state(source, made_with, ui) if saved else None)
-        kept = [state / SNAPSHOT, state / LOCK] if state else []
-        outputs.check([*getattr(source, "files", []), *labels, *kept], encoding)
+        outputs.check([*getattr(source, "files", []), *labels, *kept(state)], encoding)
         memory = stack.enter_context(carried(state, made_with, title))
         if describer is None:
-            from kspine.cli.video.player import label_faces
+            from kspine.cli.video.faces import FaceJob
 
-            label_faces(
-                source,
+            FaceJob(
                 memory,
                 labels=labels[0] if labels else None,
                 output=outputs.frames,
@@ -157,7 +156,7 @@ def video(
                 listener=listener,
                 encoding=encoding,
                 saved=saved,
-            )
+            ).run(source)
             return
         sender = stack.enter_context(publisher(publishing))
         Job(describer, memory, outputs, listener, sender).run(source, labels, encoding, saved)

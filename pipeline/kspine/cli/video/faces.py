@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kspine.cli.summary import show
 from kspine.cli.terminal import console, deferred_signals, printable
-from kspine.cli.video.frames import CLASSES_SHOWN, _progress, frames_table
+from kspine.cli.video.frames import CLASSES_SHOWN
 from kspine.cli.video.names import read_names
 from kspine.cli.video.player import as_csv, play, playing
-from kspine.cli.video.tables import Cell, table, write_table
+from kspine.cli.video.progress import progress
+from kspine.cli.video.tables import Cell, frames_table, table, write_table
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.server.listener import Listener
@@ -19,11 +20,13 @@ from kspine.stream.spelling import Spellings, spelt
 from kspine.video.clip import Clip
 from kspine.video.faces.clip import Cast, Seen, find_faces
 from kspine.video.faces.live import LiveCast
+from kspine.video.faces.names import UNKNOWN
 from kspine.video.faces.output import COLUMNS, SEGMENT_COLUMNS, Appearances, draw_faces, face_rows
 from kspine.video.live import Live
+from kspine.video.notes import faces_key, keyed
 from kspine.video.player.clips import ClipFaces
 from kspine.video.player.live import LiveFaces
-from kspine.video.render import filming
+from kspine.video.render import Film, filming
 from kspine.video.state import State
 
 Table = tuple[Sequence[str], Sequence[Sequence[Cell]]]
@@ -54,7 +57,7 @@ class FaceJob:
 
     def _prepared(self, clip: Clip) -> Cast:
         names = read_names(self.labels, self.encoding, self.notes) if self.labels else None
-        with _progress("Searching", clip.expected) as advance:
+        with progress("Searching", clip.expected) as advance:
             found = find_faces(clip, advance)
             cast = Cast(clip, found, self.state.model)
         self.notes += clip.index.notes
@@ -86,7 +89,7 @@ class FaceJob:
         if self.output:
             write_table(self.output, *_faces(cast))
         if self.render:
-            with _progress("Writing", clip.count) as advance, filming(self.render, clip) as film:
+            with progress("Writing", clip.count) as advance, self._filming(clip) as film:
                 for frame in clip.frames():
                     draw_faces(film, frame, list(cast.answers(frame.number)))
                     advance(frame.number)
@@ -107,7 +110,7 @@ class FaceJob:
                 rows = stack.enter_context(table(self.output, COLUMNS, live=True))
             if self.segments:
                 runs = stack.enter_context(table(self.segments, SEGMENT_COLUMNS, live=True))
-            film = stack.enter_context(filming(self.render, live)) if self.render else None
+            film = stack.enter_context(self._filming(live)) if self.render else None
             if subject and self.listener:
                 stack.enter_context(playing(subject, self.listener, {}))
             for frame, seen, _ in cast.steps(
@@ -117,6 +120,7 @@ class FaceJob:
                 if rows:
                     rows.write(face_rows(frame.time, seen))
                 if runs:
+                    runs.write(appearances.finish() if frame.after_gap else [])
                     end = round((frame.time or 0) + frame.duration, 6)
                     runs.write(appearances.add(frame.time, end, seen))
                 if film:
@@ -126,6 +130,16 @@ class FaceJob:
             if runs:
                 runs.write(appearances.finish())
         self._summarise(f"{steps:,}, and {live.dropped:,} dropped to keep up", counts)
+
+    def _filming(self, source: Clip | Live) -> AbstractContextManager[Film]:
+        def people() -> list[Label]:
+            names = keyed(
+                faces_key(source.key), self.state.model.classes if self.state.model else []
+            )
+            return [name for name in names if name != UNKNOWN]
+
+        assert self.render
+        return filming(self.render, source, people)
 
     def _summarise(self, frames: str, counts: Counter[Label]) -> None:
         names = (f"{spelt(name)} {count:,}" for name, count in counts.most_common(CLASSES_SHOWN))

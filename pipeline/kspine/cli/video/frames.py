@@ -1,16 +1,18 @@
 """What `kspine video` does with a finished clip, and with a live source."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kspine.cli.summary import show
-from kspine.cli.terminal import console, deferred_signals, printable, progress_bar
+from kspine.cli.terminal import console, deferred_signals, printable
 from kspine.cli.video.command import QUESTIONS, Outputs
-from kspine.cli.video.tables import Cell, read_marks, table, write_table
+from kspine.cli.video.progress import progress
+from kspine.cli.video.tables import frames_table, read_marks, table, write_table
 from kspine.errors import InputError
 from kspine.model.table import Label
 from kspine.server.listener import Listener
@@ -18,6 +20,7 @@ from kspine.stream.spelling import Spellings, identity, spelt
 from kspine.video.clip import Clip
 from kspine.video.features import Describer, extract
 from kspine.video.live import Live
+from kspine.video.notes import keyed
 from kspine.video.positions import Unit
 from kspine.video.render import filming
 from kspine.video.saved import any_saved, load_labels, saved_path
@@ -70,8 +73,8 @@ class Job:
                 )
         in_player = saved and any_saved(clip)
         if not (any(file.marks for file in files) or in_player or self._needs_no_labels()):
-            raise InputError(NO_LABELS)
-        with _progress("Reading", clip.expected) as advance:
+            raise InputError(". Note that ".join([NO_LABELS, *self.notes]))
+        with progress("Reading", clip.expected) as advance:
             features = extract(clip, self.describer, advance)
         self.notes += clip.index.notes
         given: dict[int, Label | None] = {}
@@ -100,7 +103,7 @@ class Job:
             )
         work = Work(clip, features, self.state, given)
         if not (work.given or self._needs_no_labels()):
-            raise InputError(NO_LABELS)
+            raise InputError(". Note that ".join([NO_LABELS, *self.notes]))
         return work
 
     def _needs_no_labels(self) -> bool:
@@ -140,8 +143,9 @@ class Job:
         """A second pass, for the outputs that need pictures."""
         clip, path = work.clip, self.outputs.render
         with ExitStack() as stack:
-            advance = stack.enter_context(_progress("Writing", clip.count))
-            film = stack.enter_context(filming(path, clip)) if path else None
+            advance = stack.enter_context(progress("Writing", clip.count))
+            classes = partial(keyed, clip.key, work.classes)
+            film = stack.enter_context(filming(path, clip, classes)) if path else None
             for frame, row in zip(clip.frames(), rows, strict=False):
                 if film:
                     film.label(frame, row.label, row.confidence)
@@ -163,12 +167,15 @@ class Job:
         with ExitStack() as stack:
             signals = stack.enter_context(deferred_signals())
             stack.callback(work.carry_over)
-            frames = runs = None
+            frames = runs = film = None
             if outputs.outputs or not self.listener:
                 frames = stack.enter_context(table(outputs.frames, Row._fields, live=True))
             if outputs.segments:
                 runs = stack.enter_context(table(outputs.segments, Segment._fields, live=True))
-            film = stack.enter_context(filming(outputs.render, live)) if outputs.render else None
+            if outputs.render:
+                film = stack.enter_context(
+                    filming(outputs.render, live, lambda: keyed(live.key, work.classes))
+                )
             if self.listener:
                 from kspine.cli.video.player import play_live
 
@@ -182,6 +189,7 @@ class Job:
                 if frames:
                     frames.write([row])
                 if runs:
+                    runs.write(joiner.finish(end) if frame.after_gap else [])
                     runs.write(joiner.add([row]))
                 if film:
                     film.label(frame, label, confidence)
@@ -209,19 +217,3 @@ class Job:
         for group in Spellings(classes).alike():
             self.notes.append(f"these were taken as different classes: {group}")
         show([*lines, *(("Note", note) for note in self.notes)])
-
-
-def frames_table(
-    clip: Clip, names: Sequence[str], rows: Sequence[Sequence[Cell]]
-) -> tuple[Sequence[str], Sequence[Sequence[Cell]]]:
-    """Rows that start with a frame's number. Those of a folder get their file's name too."""
-    if (files := clip.names) is None:
-        return names, rows
-    return [*names, "file"], [(*row, files[int(row[0] or 0)]) for row in rows]
-
-
-@contextmanager
-def _progress(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    with progress_bar() as bar:
-        task = bar.add_task(doing, total=total)
-        yield lambda done: bar.update(task, completed=done, description=f"{doing} frame {done:,}")

@@ -1,4 +1,4 @@
-"""The labels file of `--faces`: as for frames, with a `face` or `x` and `y` to tell faces apart."""
+"""The labels of `--faces`: as for frames, with columns that tell faces apart."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from kspine.video.faces.finding import Face
 from kspine.video.marks import LABEL_WORDS, Mark, Marks
 
 MOST = 2_000  # names: about as many as a model keeps
-WHICH = "face", "x", "y"
+WHICH = "face", "x", "y", "track"
 
 
 @dataclass
@@ -29,17 +29,18 @@ class Names:
         for mark in self.marks.marks:
             alone = Marks([mark])
             alone.bare = self.marks.bare
-            (frame,) = alone.labels(cast.clip)
+            frames, which = alone.labels(cast.clip), self.which.get(mark.place(), {})
             try:
-                spot = _face(cast, frame, self.which.get(mark.place(), {}))[:2]
+                faces = _named(cast, min(frames), max(frames), which)
             except InputError as error:
                 raise InputError(f"{mark.place()}: {error}") from None
-            other = owners.setdefault(spot, mark)
-            if identity(other.label) != identity(mark.label):
-                raise InputError(
-                    f"{mark.place()}: this face is {mark.label!r:.60} here, but "
-                    f"{other.label!r:.60} in {other.place()}"
-                )
+            for face in faces:
+                other = owners.setdefault(face[:2], mark)
+                if identity(other.label) != identity(mark.label):
+                    raise InputError(
+                        f"{mark.place()}: this face is {mark.label!r:.60} here, but "
+                        f"{other.label!r:.60} in {other.place()}"
+                    )
         return {spot: mark.label for spot, mark in owners.items()}
 
 
@@ -52,12 +53,6 @@ def read_names(path: Path, encoding: str, notes: list[str]) -> Names:
         raise InputError(
             f"{path}: --faces takes up to {MOST:,} names; a few for each person will do"
         )
-    for mark in marks.marks:
-        if any(len(span) > 1 for span in mark.spans[:1]):
-            raise InputError(
-                f"{mark.place()}: a name is for one frame, and follows the face from there. With "
-                "several faces, name the columns frame,face,label or frame,x,y,label"
-            )
     which, names, options = {}, None, Options(header=False, encoding=encoding)
     with opened(path, options) as source:
         sheet = source.sheet(options, {})
@@ -70,6 +65,12 @@ def read_names(path: Path, encoding: str, notes: list[str]) -> Names:
                 which[block.place(at)] = {key: cell for key, cell in pairs if key in WHICH and cell}
     if names and set(WHICH) & set(names) and not set(LABEL_WORDS) & set(names):
         raise InputError(f"{path}: the names need a column called label, as in frame,face,label")
+    for mark in marks.marks:
+        if any(len(span) > 1 for span in mark.spans[:1]) and "track" not in which[mark.place()]:
+            raise InputError(
+                f"{mark.place()}: a name is for one frame, and follows the face from there. With "
+                "several faces, name the columns frame,face,label or frame,x,y,label"
+            )
     return Names(marks, which)
 
 
@@ -78,7 +79,22 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]*(number|no|nr|index|px|pixels)?\W*$", "", name.casefold())
 
 
-def _face(cast: Cast, frame: int, which: dict[str, str]) -> Face:
+def _named(cast: Cast, first: int, last: int, which: dict[str, str]) -> list[Face]:
+    """The faces that a row names. A part of a track is named at both ends, to keep its extent."""
+    for name, cell in which.items():
+        if not re.fullmatch(r"\+?[0-9]{1,6}([.,][0-9]{1,2})?", cell):
+            raise InputError(f"{name} must be a whole number from 0 up, not {cell!r:.60}")
+    values = {name: float(cell.replace(",", ".")) for name, cell in which.items()}
+    if first == last and values.keys() != {"track"}:
+        return [_face(cast, first, values)]
+    track = cast.tracks.get(int(values["track"]), [])
+    faces = [face for face in track if first <= face.frame <= last]
+    if not faces:
+        raise InputError(f"track {which['track']} has no face in frames {first} to {last}")
+    return [faces[len(faces) // 2]] if faces == track else [faces[0], faces[-1]]
+
+
+def _face(cast: Cast, frame: int, values: dict[str, float]) -> Face:
     faces = cast.at(frame)
     if not faces:
         near = min((face.frame for face in cast.faces), key=lambda at: abs(at - frame), default=-1)
@@ -89,10 +105,6 @@ def _face(cast: Cast, frame: int, which: dict[str, str]) -> Face:
         for face in faces[:10]
         for x, y, width, height in [face.box]
     )
-    for name, cell in which.items():
-        if not re.fullmatch(r"\+?[0-9]{1,6}([.,][0-9]{1,2})?", cell):
-            raise InputError(f"{name} must be a whole number from 0 up, not {cell!r:.60}")
-    values = {name: float(cell.replace(",", ".")) for name, cell in which.items()}
     if "face" in values:
         faces = [face for face in faces if face.number == values["face"]]
     faces = [

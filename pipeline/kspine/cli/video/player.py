@@ -1,4 +1,4 @@
-"""What `kspine video` calls for `--ui` and `--faces`. Import it inside the command.
+"""What `kspine video` calls for `--ui`. Import it inside the command.
 
 A `listener` is `ListenOptions.listener()`, made before any slow work.
 """
@@ -7,23 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from kspine.cli.listening import wait_until
 from kspine.cli.terminal import deferred_signals
-from kspine.cli.video.frames import frames_table
-from kspine.cli.video.tables import Cell, write_table
+from kspine.cli.video.tables import Cell, frames_table, write_table
 from kspine.server.app import build, serving
 from kspine.server.dashboard import static_files
 from kspine.server.listener import Listener
-from kspine.video.clip import Clip
-from kspine.video.live import Live
 from kspine.video.player.clips import ClipFrames
 from kspine.video.player.live import LiveFrames
 from kspine.video.player.routes import STATIC, Exports, router
 from kspine.video.player.session import Player, Subject
 from kspine.video.segments import Row, Segment
-from kspine.video.state import State
 from kspine.video.work import LiveWork, Work
 
 
@@ -48,16 +43,6 @@ def play_live(work: LiveWork, listener: Listener) -> Iterator[Callable[[], bool]
     subject = LiveFrames(work)
     with playing(subject, listener, {}):
         yield lambda: subject.finished
-
-
-def label_faces(source: Clip | Live, state: State, **options: Any) -> None:
-    """All of `--faces`. The options are the fields of `FaceJob`, with `encoding` and `saved`.
-
-    The caller has checked the paths, and opened `state` with `carried(folder, faces.FEATURES)`.
-    """
-    from kspine.cli.video.faces import FaceJob
-
-    FaceJob(state, **options).run(source)
 
 
 def as_csv(names: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:

@@ -1,22 +1,21 @@
 """The tables of `kspine video`, read and written as `kspine run` does."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
-from kspine.atomic import replacing
 from kspine.errors import InputError
 from kspine.files import cells
+from kspine.files.markers import Skipped
 from kspine.files.options import Options
-from kspine.files.reader import is_pipe, opened
+from kspine.files.reader import opened
 from kspine.files.sheet import BadCell
-from kspine.files.writer import label_cells
+from kspine.files.writer import Sink, label_cells, sink
 from kspine.model.table import Label
+from kspine.video.clip import Clip
 from kspine.video.marks import Marks, is_header, layout_of, mark
 
 MAX_ROWS = 2_000_000  # in a labels file: a row for every frame of 18 hours
@@ -27,7 +26,7 @@ Cell = Label | None
 def read_marks(path: Path, encoding: str = "utf-8") -> tuple[Marks, list[str]]:
     """A labels file, and what there is to say about how it was read."""
     options = Options(header=False, encoding=encoding)  # times and ranges look like names
-    marks, layout, count = [], None, 0
+    marks, layout, count, skipped = [], None, 0, Skipped()
     with opened(path, options) as source:
         sheet = source.sheet(options, {})
         for block in filter(None, sheet.blocks):
@@ -45,12 +44,13 @@ def read_marks(path: Path, encoding: str = "utf-8") -> tuple[Marks, list[str]]:
                 labels = cells.read_labels(columns[layout.label])
             except BadCell as bad:
                 raise InputError(f"{block.place(bad.row)}: {bad}") from bad
+            skipped.count(columns[layout.label], block.place)
             marks += [
                 mark(layout, rows[at], label, partial(block.place, at))
                 for at, label in enumerate(labels)
                 if at >= top and label is not None  # an empty cell is a question left open
             ]
-    return Marks(marks), [f"{source.name}: {note}" for note in sheet.notes]
+    return Marks(marks), [f"{source.name}: {note}" for note in [*sheet.notes, *skipped.notes()]]
 
 
 def check_no_answers(option: str, path: Path, encoding: str) -> None:
@@ -71,53 +71,40 @@ def check_no_answers(option: str, path: Path, encoding: str) -> None:
 
 
 class Table:
-    """Rows as CSV, TSV or JSON Lines, by the file's suffix. It is opened by the first of them."""
+    """Writes rows of Python values, one of which is a confidence."""
 
-    def __init__(
-        self, path: Path | None, names: Sequence[str], live: bool, stack: ExitStack
-    ) -> None:
-        self._path, self._names, self._live, self._stack = path, names, live, stack
-        self._file: BinaryIO | None = None
-        suffix = path.suffix.lower() if path else ""
-        self._json = suffix in (".jsonl", ".ndjson")
-        self._separator = "\t" if suffix == ".tsv" else ","
+    def __init__(self, out: Sink) -> None:
+        self._out, self._confidence = out, out.names.index("confidence")
         # A label is escaped once, and its cell then costs a look-up.
         self._spell = [
-            _text if name in ("label", "guess", "file") else _number for name in self._names
+            _text if name in ("label", "guess", "file") else _number for name in out.names
         ]
-        self._confidence = names.index("confidence")
 
     def write(self, rows: Iterable[Sequence[Cell]]) -> None:
-        """Write these at once, so that a reader of a pipe need not wait for more."""
-        data = "".join(map(self._line, rows))
-        if self._file is None:
-            self._file = self._open()
-            data = ("" if self._json else f"{self._separator.join(self._names)}\n") + data
-        self._file.write(data.encode())
-        self._file.flush()
+        self._out.write("".join(map(self._line, rows)).encode())
 
     def _line(self, row: Sequence[Cell]) -> str:
-        row = list(row)
+        row, out = list(row), self._out
         if isinstance(confidence := row[self._confidence], float):
             row[self._confidence] = round(confidence, 4)
-        if self._json:
-            return msgspec.json.encode(dict(zip(self._names, row, strict=True))).decode() + "\n"
-        return self._separator.join([f(c) for f, c in zip(self._spell, row, strict=True)]) + "\n"
-
-    def _open(self) -> BinaryIO:
-        if self._path is None:
-            return sys.stdout.buffer
-        if self._live or is_pipe(self._path):  # there may be no end to wait for
-            return self._stack.enter_context(self._path.open("wb"))
-        return self._stack.enter_context(replacing(self._path))
+        if out.json:
+            return msgspec.json.encode(dict(zip(out.names, row, strict=True))).decode() + "\n"
+        return out.separator.join([f(c) for f, c in zip(self._spell, row, strict=True)]) + "\n"
 
 
 @contextmanager
 def table(path: Path | None, names: Sequence[str], live: bool = False) -> Iterator[Table]:
-    """A table in `path` or on standard output. Unless `live`, an error leaves `path` as it was."""
-    with ExitStack() as stack:
-        yield (rows := Table(path, names, live, stack))
-        rows.write([])  # no rows still get their header
+    with sink(path, names, live) as out:
+        yield Table(out)
+
+
+def frames_table(
+    clip: Clip, names: Sequence[str], rows: Sequence[Sequence[Cell]]
+) -> tuple[Sequence[str], Sequence[Sequence[Cell]]]:
+    """Rows that start with a frame's number. Those of a folder get their file's name too."""
+    if (files := clip.names) is None:
+        return names, rows
+    return [*names, "file"], [(*row, files[int(row[0] or 0)]) for row in rows]
 
 
 def write_table(path: Path | None, names: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

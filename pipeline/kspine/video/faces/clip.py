@@ -6,18 +6,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from kspine import Labeler
 from kspine.model.table import Label
 from kspine.stream.spelling import Spellings
+from kspine.video import cache
 from kspine.video.clip import Clip
 from kspine.video.faces.finding import DIMENSIONS, FEATURES, Box, Face, Finder
 from kspine.video.faces.names import UNKNOWN, Recognizer
-from kspine.video.features import CACHE_FORMAT, _load, _store
 from kspine.video.notes import read_note, write_note
-from kspine.video.places import cache_folder
 
 Spot = tuple[int, int]  # a frame, and the number of a face in it
 # A saved name is for a frame and a point in it, so that it outlasts a change of detector.
@@ -37,10 +35,9 @@ class Seen(NamedTuple):
 
 def find_faces(clip: Clip, progress: Callable[[int], None] = lambda _: None) -> Found:
     """`progress` hears how many frames are done. The clip then has its index."""
-    name = xxhash.xxh3_64_hexdigest(f"{CACHE_FORMAT} {FEATURES}".encode())
-    path = cache_folder() / f"{clip.key}-{name}.features"
+    path = cache.entry(clip, FEATURES)
     with suppress(OSError, ValueError, EOFError):  # a missing or damaged entry is made again
-        words, index = _load(path)
+        words, index = cache.load(path)
         clip.index = getattr(clip, "index", index)
         return words.view(FOUND)
     finder, records = Finder(stills=clip.names is not None), bytearray()
@@ -50,7 +47,7 @@ def find_faces(clip: Clip, progress: Callable[[int], None] = lambda _: None) -> 
         progress(frame.number + 1)
     words = np.frombuffer(records, np.float32)  # which is what the frames' cache holds
     with suppress(OSError):  # a full or read-only cache costs only time
-        _store(path, words, clip.index)
+        cache.store(path, words, clip.index)
     return words.view(FOUND)
 
 
@@ -63,10 +60,10 @@ class Cast:
         self.given: dict[Spot, Label] = {}
         self._rows, self._frames = found["row"], np.ascontiguousarray(found["face"][:, 0])
         self._spellings = Spellings([UNKNOWN, *self.recognizer.model.classes])
-        self._tracks: dict[int, list[Face]] = defaultdict(list)
+        self.tracks: dict[int, list[Face]] = defaultdict(list)
         for face, row in zip(self.faces, found["row"], strict=True):
             self.recognizer.see(face, row.astype(np.float32))
-            self._tracks[face.track].append(face)
+            self.tracks[face.track].append(face)
         held = ((face[:2], self.recognizer.remembered(face)) for face in self.faces)
         self.teach({spot: name for spot, name in held if name is not None})
 
@@ -92,8 +89,8 @@ class Cast:
 
     def ask(self) -> Face | None:
         """The middle of the track that most needs a name."""
-        wanted = self.recognizer.wanted((key, len(faces)) for key, faces in self._tracks.items())
-        faces = self._tracks[wanted[0]] if wanted else [None]
+        wanted = self.recognizer.wanted((key, len(faces)) for key, faces in self.tracks.items())
+        faces = self.tracks[wanted[0]] if wanted else [None]
         return faces[len(faces) // 2]
 
     def save(self, names: Mapping[Spot, Label | None]) -> None:

@@ -9,6 +9,7 @@ from kspine.model.table import Label
 from kspine.video.clip import Clip
 from kspine.video.faces.clip import Cast, Seen
 from kspine.video.faces.finding import Face
+from kspine.video.notes import faces_key
 from kspine.video.player.session import LONGEST, Changes, Lane, Shot, Spot, Subject
 from kspine.video.work import Work
 
@@ -51,7 +52,7 @@ class ClipFaces(_Finished):
 
     def __init__(self, cast: Cast) -> None:
         clip = cast.clip
-        super().__init__(clip.name, f"{clip.key}-names", cast.recognizer.model, cast.given)
+        super().__init__(clip.name, faces_key(clip.key), cast.recognizer.model, cast.given)
         self.clip, self._cast = clip, cast
 
     def teach(self, changes: Changes) -> None:

@@ -16,6 +16,7 @@ from kspine.video.faces.finding import Face
 from kspine.video.faces.live import LiveCast, Scene
 from kspine.video.frame import Frame
 from kspine.video.live import Live
+from kspine.video.notes import faces_key
 from kspine.video.player.clips import LANES
 from kspine.video.player.session import LONGEST, Changes, Lane, Shot, Spot, Subject
 from kspine.video.work import LiveWork, Step
@@ -131,7 +132,7 @@ class LiveFaces(_Live):
     faces = True
 
     def __init__(self, cast: LiveCast) -> None:
-        super().__init__(cast.live, f"{cast.live.key}-names", cast.model)
+        super().__init__(cast.live, faces_key(cast.live.key), cast.model)
         self._cast = cast
         self._named: dict[Spot, Face] = {}  # these outlast their pictures, for undo
         self._rows: dict[Face, Floats] = {}

@@ -17,7 +17,7 @@ from kspine.model.table import Label
 from kspine.stream.spelling import identity, spelt
 from kspine.video.faces.finding import Face
 from kspine.video.faces.names import UNKNOWN
-from kspine.video.notes import read_note, write_note
+from kspine.video.notes import keyed, write_keyed
 
 LONGEST = 1_280  # pixels of a picture that is sent to the page
 MAX_NAME, MAX_CLASSES = 200, 1_000
@@ -109,12 +109,10 @@ class Player:
     """Calls come from any thread. An edit is on disk when its call returns."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject, self._note = subject, f"{subject.key}-classes"
+        self.subject = subject
         first: list[Label] = [UNKNOWN] if subject.faces else []
-        self._listed = read_note(self._note, list[Label]) or first
-        used = dict.fromkeys([*subject.carried, *subject.given.values()])
-        # A class keeps its key from the last time, and its spelling from the labels.
-        self._classes = list({identity(label): label for label in [*self._listed, *used]}.values())
+        self._listed = keyed(subject.key, first)
+        self._classes = keyed(subject.key, [*first, *subject.carried, *subject.given.values()])
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
 
@@ -223,6 +221,6 @@ class Player:
                 subject.given[spot] = label
         self._classes = edit.classes
         if self._listed != edit.classes:
-            write_note(self._note, edit.classes)
+            write_keyed(subject.key, edit.classes)
             self._listed = edit.classes
         return before

@@ -11,6 +11,7 @@ const JUMP = 5; // seconds
 
 let trouble = null; // stays until the next edit succeeds
 let finished = false;
+let interrupted = null; // the frame at which playing stopped for a name, and not at the user's wish
 
 function say(text, level = "bad") {
   Object.assign($("notice"), { hidden: !text, textContent: text ?? "", className: level });
@@ -90,6 +91,21 @@ function label(name) {
     if (name) marks.push([shot.frame, face, number]);
     screen.update({ ...view, classes, marks: marks.sort((a, b) => a[0] - b[0]) });
   });
+  resume();
+}
+
+/** Hold the picture, so that a name goes to the frame that prompted it. */
+function interrupt() {
+  if (reel.playing) interrupted = reel.shown?.frame;
+  reel.play(false);
+}
+
+/** Play on, unless the user has gone to another frame since. */
+function resume() {
+  reel.next(() => {
+    if (interrupted === reel.shown?.frame && !reel.playing) reel.play(true);
+    interrupted = null;
+  });
 }
 
 function seek(frame) {
@@ -114,10 +130,12 @@ function visit(find) {
 }
 
 function ask() {
+  const following = source.live && reel.playing; // a live picture comes back after the answer
   visit(async () => {
     await edits;
     return (await get("question")) ?? say("The model has nothing to ask just now.", "warning");
   });
+  if (following) reel.next(() => void (interrupted = reel.shown?.frame));
 }
 
 /** Undo or redo, and go to where it happened. While playing, play on. */
@@ -149,7 +167,7 @@ function jump(seconds) {
 }
 
 function typeName() {
-  reel.play(false); // so that the name goes to the frame that prompted it
+  interrupt();
   $("other").focus();
 }
 
@@ -194,6 +212,7 @@ const buttons = {
     if (!name) return;
     edit("add", { name });
     screen.update({ ...screen.view, classes: including(name) });
+    resume();
   },
   ask,
   finish() {
@@ -242,7 +261,10 @@ function action({ key, code, ctrlKey, metaKey, altKey, shiftKey, repeat }) {
 addEventListener("keydown", (event) => {
   if (finished || $("editor").open) return;
   if (event.target.matches("input, select")) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Escape") {
+      event.target.blur();
+      resume();
+    }
     return;
   }
   if (event.key === " " && event.target.matches("button")) return; // reached with Tab
@@ -256,7 +278,7 @@ addEventListener("click", (event) => event.detail && event.target.closest("butto
 addEventListener("beforeunload", (event) => waiting && event.preventDefault());
 for (const [id, act] of Object.entries(buttons)) $(id).addEventListener("click", () => act());
 
-$("other").addEventListener("focus", () => reel.play(false));
+$("other").addEventListener("focus", interrupt);
 $("new").addEventListener("submit", (event) => {
   event.preventDefault();
   const name = typed();
@@ -282,8 +304,10 @@ const shortName = source.name.split(/[/\\]/).findLast(Boolean) ?? source.name;
 document.title = `${shortName} · kspine`;
 Object.assign($("name"), { textContent: shortName, title: source.name });
 if (source.faces) {
+  $("apply").textContent = "Name this face";
+  $("add").textContent = "Only add the name";
   $("question").textContent = "Who is this?";
-  $("other").placeholder = $("other").ariaLabel = "Name this face";
+  $("other").placeholder = $("other").ariaLabel = "Type a name";
   $("hint").textContent = "Pick a face and name it here. Whoever has no name stays unknown.";
 }
 $("face-key").hidden = !source.faces;

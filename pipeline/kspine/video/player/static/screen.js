@@ -71,7 +71,7 @@ export class Screen {
     if (names !== this.#names) $("classes").replaceChildren(...view.classes.map((_, n) => this.#row(n)));
     this.#names = names; // the rows stay, so that a click or the focus outlasts an update
     $("classes").querySelectorAll(".share").forEach((share, number) => {
-      share.textContent = percent(frames[number] / total);
+      share.textContent = `${percent(frames[number] / total)} of ${this.source.faces ? "faces" : "frames"}`;
       share.title = `${counted(view.classes[number].labels, "label")}, ${counted(frames[number], "frame")}`;
     });
     $("count").textContent = counted(view.marks.length, "label");
