@@ -1,6 +1,23 @@
+import pytest
+
+
 def pytest_make_parametrize_id(val, argname):
     """Keep bytes out of test names.
 
     An archive holds the time at which it was made, and parallel workers must agree on the names.
     """
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture
+def pets():
+    """Points of two classes that lie well apart: even ids are cats. The first few have labels."""
+
+    def pets(start, stop, labelled=0, **more):
+        return [
+            {"id": n, "features": [n % 2 * 20 + n % 7 / 7, n % 2 * 20 + n % 11 / 11], **more}
+            | ({"label": ["cat", "dog"][n % 2]} if n < labelled else {})
+            for n in range(start, stop)
+        ]
+
+    return pets

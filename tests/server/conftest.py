@@ -37,17 +37,3 @@ def started(opened):
 @pytest.fixture
 def http(started):
     return started()
-
-
-@pytest.fixture
-def pets():
-    """Points of two classes that lie well apart: even ids are cats. The first few have labels."""
-
-    def pets(start, stop, labelled=0, **more):
-        return [
-            {"id": n, "features": [n % 2 * 20 + n % 7 / 7, n % 2 * 20 + n % 11 / 11], **more}
-            | ({"label": ["cat", "dog"][n % 2]} if n < labelled else {})
-            for n in range(start, stop)
-        ]
-
-    return pets

@@ -202,7 +202,8 @@ class KafkaBoard:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # the topic may be shared
                 one = msgspec.json.decode(value or b"", type=Refusal)
                 place = f"{Partition(one.topic, one.partition)}, offset {one.offset}"
-                self._rejects.append(Rejected(sent / 1000, place, one.reason[:REJECT_LENGTH]))
+                reason = one.reason[:REJECT_LENGTH]
+                self._rejects.append(Rejected(sent / 1000, place, reason, one.stream))
 
     def _hold(self, stream: str, data: bytes) -> None:
         self._room += len(self._held.get(stream, b"")) - len(data)

@@ -66,6 +66,7 @@ class Refusal(msgspec.Struct):
     partition: int
     offset: int
     reason: str
+    stream: str | None = None
 
 
 class _Versioned(msgspec.Struct):
