@@ -54,6 +54,4 @@ def _for_each(points: list[Points], results: Iterable[Result]) -> Iterator[Resul
             yield result
             continue
         done += len(result.ids)
-        columns = result.ids, result.labels, result.confidence[:, None], result.novel[:, None]
-        for point, label, confidence, novel in zip(*columns, strict=True):
-            yield Predictions(result.stream, [point], [label], confidence, novel)
+        yield from result.singly()

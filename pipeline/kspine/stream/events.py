@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, repeat, starmap
 from typing import Annotated, Any, Self
@@ -83,6 +83,12 @@ class Predictions:
     novel: NDArray[np.bool_]
     batch: bool = False
     images: Sequence[str | None] | None = None  # the points' own, for a monitor; never published
+
+    def singly(self) -> Iterator["Predictions"]:
+        """The answer to each point, as if it had come alone."""
+        columns = self.ids, self.labels, self.confidence[:, None], self.novel[:, None]
+        for point, label, confidence, novel in zip(*columns, strict=True):
+            yield Predictions(self.stream, [point], [label], confidence, novel)
 
 
 def matrix(features: Features) -> NDArray[np.float64]:

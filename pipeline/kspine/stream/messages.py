@@ -7,7 +7,7 @@ Nearly all messages are single points. They are handled a column at a time, with
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress, count, groupby
+from itertools import chain, compress, count, groupby
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
@@ -151,22 +151,11 @@ def _woven(streams: Streams, points: list[_Point], indices: range, plainly: _Pla
     if crowded or _NULL in map(_features, points):
         yield from plainly(indices)
         return
-    results = {}
+    results: dict[str, Results] = {}
     for name, own in rows.items():
         some = _of_one_stream(streams, [points[n] for n in own], [indices[n] for n in own], plainly)
-        results[name] = _singly(list(some))
+        results[name] = chain(*([one] if isinstance(one, Reject) else one.singly() for one in some))
     yield from (next(results[name]) for name in names)
-
-
-def _singly(results: list[Predictions | Reject]) -> Results:
-    """A result for each point."""
-    for one in results:
-        if isinstance(one, Reject):
-            yield one
-            continue
-        columns = one.ids, one.labels, one.confidence[:, None], one.novel[:, None]
-        for point, label, confidence, novel in zip(*columns, strict=True):
-            yield Predictions(one.stream, [point], [label], confidence, novel)
 
 
 def _of_one_stream(
