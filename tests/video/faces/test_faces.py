@@ -153,3 +153,15 @@ def test_an_endless_source_forgets_tracks_but_not_names():
     faces = seen(recognizer, [*rows[1:], rows[0]], first=1)
     assert recognizer.answer(faces[-1])[0] == "ann"
     assert sum(recognizer.guess(face.track).name is not None for face in faces) == 8
+
+
+@pytest.mark.parametrize("times", [1, 5])
+def test_naming_someone_often_does_not_draw_a_stranger_in(times):
+    """Even when the model, which has no other name to give, is sure."""
+    rows, recognizer = np.zeros((3, DIMENSIONS), np.float32), Recognizer("clip")
+    rows[1, 0], rows[2, 1] = (0.9 * REACH) ** 0.5, (1.1 * REACH) ** 0.5
+    for at in range(times):
+        recognizer.teach(Face(9 + at, 0, 9, Box(0, 0, 1, 1)), rows[0], "ann")
+    faces = seen(recognizer, rows[1:])
+    recognizer.model.predict = lambda looks, **_: (["ann"] * len(looks), np.ones(len(looks)), None)
+    assert [recognizer.answer(face)[0] for face in faces] == ["ann", UNKNOWN]

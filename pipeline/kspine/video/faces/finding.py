@@ -93,7 +93,8 @@ class Finder:
             raise InputError(
                 'faces need scikit-image: in a clone of kspine, run pip install ".[faces]"'
             ) from None
-        self._cascade: Any = feature.Cascade(data.lbp_frontal_face_cascade_filename())
+        trained = data.lbp_frontal_face_cascade_filename()  # type: ignore[no-untyped-call]
+        self._cascade: Any = feature.Cascade(trained)
         self._stills, self._steps, self._started = stills, 0, 0
         self._tracks: dict[int, _Track] = {}
 

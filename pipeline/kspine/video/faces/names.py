@@ -6,6 +6,7 @@ solution is the chance that a walk from a track reaches a name before the sink. 
 whoever is joined to a named face by a chain of likenesses, and low for strangers, however many.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -145,12 +146,14 @@ class Recognizer:
         places = np.arange(len(tracks), nodes, dtype=np.int32)
         node_of = {track: node for node, track in enumerate(tracks)}
         own = np.array([node_of.get(one.face.track, -1) if one.face else -1 for one in named])
-        parts = (
-            self._likenesses,
-            _links(looks, owners, rows, places, NEIGHBOURS),
-            (own[own >= 0], places[own >= 0], np.full((own >= 0).sum(), SAME_TRACK)),
-        )
-        tails, heads, weights = map(np.concatenate, zip(*parts, strict=True))
+        near, to, pull = _links(looks, owners, rows, places, NEIGHBOURS)
+        # A name's faces share its pull, or naming someone often would draw in strangers too.
+        faces = Counter(one.name for one in named)
+        pull /= np.array([min(faces[one.name], NEIGHBOURS) for one in named])[to - len(tracks)]
+        joined = own >= 0
+        tails = np.concatenate([self._likenesses[0], near, own[joined]])
+        heads = np.concatenate([self._likenesses[1], to, places[joined]])
+        weights = np.concatenate([self._likenesses[2], pull, np.full(joined.sum(), SAME_TRACK)])
         pairs = np.minimum(tails, heads).astype(np.int64) * nodes + np.maximum(tails, heads)
         order = np.argsort(-weights)
         kept = order[np.unique(pairs[order], return_index=True)[1]]
