@@ -17,7 +17,7 @@ from kspine.errors import InputError
 from kspine.files.sheet import Block, lines_of, peek, text_column, until_error
 
 BLOCK_BYTES = 2**22  # enough that the cost of a call per column is lost among the rows
-MAX_LINE = 2**24  # bytes in a line. A batch event takes some 20 times its length in memory
+MAX_LINE = 2**24  # bytes in a line. A batch event takes dozens of times that in memory
 MAX_ROW = 2**23  # bytes in a row of a table, which is cut into cells before they are counted
 HEAD_LINES = 100  # a layout is settled from these
 HEAD_BYTES, LONG_LINES = 2**18, 8  # or from fewer, where they are long

@@ -142,7 +142,9 @@ def test_the_frame_on_the_screen_takes_the_label_even_while_playing(tab, player)
     )
     expect(tab.locator("#count")).to_have_text("2 labels")
     expect(tab.get_by_label("Pause")).to_be_visible()
-    press(tab, " ", "Home", ".")
+    press(tab, " ", "Home")
+    expect(tab.locator("#frame")).to_have_value("0")  # or the frame it paused on could pass below
+    press(tab, ".")
     expect(tab.locator("#frame")).to_have_value(str(number_of(np.reshape(pixels, (1, -1, 4)))))
     expect(tab.locator("#answer")).to_contain_text("your label")
 
