@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kspine.arrays import resized
-from kspine.jit import Floats, Ints, Records, inner, integer, kernel
+from kspine.jit import Flag, Floats, Ints, Records, inner, integer, kernel
 from kspine.quantize.doubling import (
     Centres,
     absorb,
@@ -58,7 +58,7 @@ def roomy(cells: Cells, arrivals: int) -> Cells:
 
 @kernel
 def count_points(
-    cells: Cells, codes: Floats, first: int, near: Ints, cell_of: Ints, learn: bool, far: Floats
+    cells: Cells, codes: Floats, first: int, near: Ints, cell_of: Ints, learn: Flag, far: Floats
 ) -> None:
     """Add each point's squared distance from the centres to `far` and, with `learn`, count it.
 

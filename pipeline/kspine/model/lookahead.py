@@ -31,7 +31,7 @@ class Lookahead:
         self.names, self.classes = list(map(str, keys)), self._ledger.metrics.classes
         self._pick = itemgetter(*keys, keys[0])  # a tuple, even of one key
         self._pack = struct.Struct(f"{len(keys) + 1}d").pack_into
-        self._values = np.empty(CHECK * len(keys) + 1)
+        self._values: Any = np.empty(CHECK * len(keys) + 1)
         self._latest: Any = None  # the values in the first free row, if it has been answered
         self.waiting = self.room = 0
         self.chances = np.zeros(0, np.float32)
@@ -39,7 +39,8 @@ class Lookahead:
         self._stand: Any = None
 
     def rows(self, count: int) -> Doubles:
-        return self._values[: count * self._width].reshape(count, self._width)
+        rows: Doubles = self._values[: count * self._width].reshape(count, self._width)
+        return rows
 
     def start(self) -> None:
         """Go on from the model as it stands, with nothing waiting. Not every model can."""

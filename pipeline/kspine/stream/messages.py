@@ -38,6 +38,7 @@ MANY = 8  # arrays; for fewer, the kernel is not worth calling
 
 _Absent = Annotated[int, Meta(gt=0, lt=0)]  # no value is one
 _T = TypeVar("_T")
+_U = TypeVar("_U")
 
 Results = Iterator[Predictions | Reject]
 _Plainly = Callable[[Sequence[int]], Results]  # processes the messages at these indices, slowly
@@ -64,7 +65,7 @@ class _Point(msgspec.Struct, gc=False, kw_only=True):
 class _Unparsed(_Point, kw_only=True):
     """Such a point with any features. An array is read without a Python object for each number."""
 
-    features: msgspec.Raw  # type: ignore[assignment]
+    features: msgspec.Raw
 
 
 _BAD = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -125,9 +126,9 @@ def _either(message: bytes) -> _Point | None:
     return _each(map(_unparsed, [message]), lambda _: None)[0]
 
 
-def _each(decoded: Iterator[_T], instead: Callable[[int], _T]) -> list[_T]:
+def _each(decoded: Iterator[_T], instead: Callable[[int], _U]) -> list[_T | _U]:
     """All that a `map` gives, with a stand-in wherever it fails. It goes on where it stopped."""
-    found: list[_T] = []
+    found: list[_T | _U] = []
     while True:
         try:
             found.extend(decoded)

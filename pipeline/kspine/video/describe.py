@@ -31,7 +31,7 @@ def describe(pictures: NDArray[np.uint8]) -> Floats:
     if pictures.shape[1:] != (HEIGHT, WIDTH, 3):
         raise ValueError(f"pictures of shape {pictures.shape[1:]} cannot be described")
     rows = np.zeros((len(pictures), FEATURES), np.float32)
-    _describe(np.require(pictures, np.uint8, "CW"), rows)
+    _describe(np.require(pictures, np.uint8, ["C", "W"]), rows)
     return rows
 
 
