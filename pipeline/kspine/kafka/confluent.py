@@ -301,7 +301,13 @@ class Writer:
                     self._squeeze(topic, value, key, partition)
         if marks and term:
             offsets = [TopicPartition(*where, mark) for where, mark in marks.items()]
-            producer.send_offsets_to_transaction(offsets, term.proof, self._timeout)
+            try:
+                producer.send_offsets_to_transaction(offsets, term.proof, self._timeout)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError._STATE:
+                    raise
+                # A record was refused during the call. Only the next call is told the reason.
+                producer.send_offsets_to_transaction(offsets, term.proof, self._timeout)
         producer.commit_transaction(self._timeout)
 
     def _squeeze(self, topic: str, value: bytes | None, key: bytes | None, partition: int) -> None:
