@@ -31,6 +31,8 @@ from kspine.model.trust import (
 # each label costs a question, and then every direction is kept.
 SPINES, ASKING_SPINES = 16, 48
 DIRECTIONS = 32  # of the learnt metric, or two for each class if that is more
+# Labelled points show the stream's detail too, so as they grow many, the sample gives way to them.
+REAL_POINTS, LEAST_SAMPLE = 2_048, 256
 MOST_SPLICES = 512  # labels that can be added between rebuilds
 
 
@@ -69,12 +71,13 @@ class Ensemble(msgspec.Struct, tag="spines", dict=True):
         counting = ranks_in_class(ground.classes[::-1])[::-1] == 0  # no class is lost altogether
         counting[-reach:] = True
         codes, classes, cells = ground.labelled[counting], ground.classes[counting], ground.cells
-        means, unlabelled = cells.means[: cells.size], cells.size + len(ground.sample)
+        sample = ground.sample[: max(REAL_POINTS - len(codes), LEAST_SAMPLE)]
+        means, unlabelled = cells.means[: cells.size], cells.size + len(sample)
         spare = min(32 + 3 * len(codes) // 2, MOST_SPLICES)
 
         most = codes.shape[1] if ground.asking else max(DIRECTIONS, 2 * ground.class_count)
         frame = fit_frame(learn_metric(codes, classes), ground.sample, most)
-        vertices = np.concatenate([means, ground.sample, codes])
+        vertices = np.concatenate([means, sample, codes])
         points, room = placed(frame, vertices), len(vertices) + spare
         spines = ASKING_SPINES if ground.asking else SPINES
         trail = placed(frame, ground.trail)

@@ -7,7 +7,7 @@ import numpy as np
 from kspine.arrays import quantile
 from kspine.graph.neighbours import nearest
 from kspine.jit import Doubles, Floats, Longs, inner, integer, kernel
-from kspine.lanes import product
+from kspine.lanes import multiply, widened
 from kspine.model.engine import Engine
 from kspine.model.history import SAMPLE
 from kspine.model.predictor import NO_TIME
@@ -22,6 +22,7 @@ REMOTE, MOST_REMOTE = 9.0, 10.0
 RECENT, OLD = 200.0, 0.7
 GAPS = 8  # a live stream's questions may reach back this many gaps between labels for each
 FELLOWS = 6  # neighbours that say how typical a point is
+BLOCK = 4  # points whose distances to all the others are held at a time
 RARE = 0.5  # the discount on a cell that stands in for the sample: its latest point may be odd
 
 
@@ -74,8 +75,8 @@ def questions(
     spacing = apart[: len(crowd), -1] + 1e-12
     typical = np.sqrt(quantile(spacing, 0.5) / spacing[free]).clip(1 / 3, 3)
     worth = typical * (OLD + (1 - OLD) * np.exp((numbers[free] - now) / RECENT) * (recent and live))
-    products = product(points[free], points.T)
-    picks = _pick(products, lengths, free, worth, reach, weights.astype(np.float32), count)
+    needs = weights.astype(np.float32)
+    picks = _pick(points[free], widened(points.T), lengths, free, worth, reach, needs, count)
     return _topped_up(numbers[free[picks]], window, first, count)
 
 
@@ -116,7 +117,8 @@ def _crowd(engine: Engine, span: int) -> Crowd:
 
 @kernel
 def _pick(
-    apart: Floats,
+    candidates: Floats,
+    columns: Floats,
     lengths: Floats,
     free: Longs,
     worth: Doubles,
@@ -124,24 +126,39 @@ def _pick(
     needs: Floats,
     count: int,
 ) -> Longs:
-    """Choose greedily among the `free` points, given their products with all points in `apart`."""
+    """Choose greedily among the `free` points, which are `candidates`. `columns` has all points.
+
+    Distances are found again when they are needed, since keeping them all would take longer.
+    """
     for point in range(len(reach)):
         reach[point] = _felt(reach[point])
     picks, gains = np.empty(min(count, len(free)), np.int64), np.empty(len(free))
-    for row in range(len(free)):
-        own = lengths[free[row]]
-        for point in range(len(reach)):
-            apart[row, point] = _felt(own + lengths[point] - np.float32(2) * apart[row, point])
-        gains[row] = worth[row] * _gain(apart[row], reach, needs)
+    apart = np.empty((BLOCK, columns.shape[1]), np.float32)
+    for start in range(0, len(free), BLOCK):
+        block = slice(start, start + BLOCK)
+        _measure(candidates[block], columns, lengths, free[block], apart)
+        for row in range(start, min(start + BLOCK, len(free))):
+            gains[row] = worth[row] * _gain(apart[row - start], reach, needs)
     for pick in range(len(picks)):
         best, checked = integer(gains.argmax()), -1
         while best != checked:  # gains only shrink, so a best one that is up to date has won
-            gains[best] = worth[best] * _gain(apart[best], reach, needs)
+            _measure(candidates[best : best + 1], columns, lengths, free[best : best + 1], apart)
+            gains[best] = worth[best] * _gain(apart[0], reach, needs)
             best, checked = integer(gains.argmax()), best
         picks[pick], gains[best] = best, -1
         for point in range(len(reach)):
-            reach[point] = min(reach[point], apart[best, point])
+            reach[point] = min(reach[point], apart[0, point])
     return picks
+
+
+@inner
+def _measure(some: Floats, columns: Floats, lengths: Floats, which: Longs, apart: Floats) -> None:
+    """Fill the first rows of `apart` with the felt distances from `some` points to all."""
+    multiply(some, columns, apart)
+    for row in range(len(some)):
+        own = lengths[which[row]]
+        for point in range(len(lengths)):
+            apart[row, point] = _felt(own + lengths[point] - np.float32(2) * apart[row, point])
 
 
 @inner
