@@ -1,8 +1,10 @@
 """`SpineClassifier`: the labeler behind River's interface."""
 
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 from river import base
 from river.utils import dataframe
 
@@ -46,6 +48,7 @@ class SpineClassifier(base.Classifier):
         )
         self._seen = 0
         self._ahead: Lookahead | None = None
+        _load_kernels(predictor)
 
     @property
     def labeler(self) -> Labeler:
@@ -125,3 +128,15 @@ class SpineClassifier(base.Classifier):
             )
         if self._ahead:
             self._ahead.start()
+
+
+@cache
+def _load_kernels(predictor: PredictorName) -> None:
+    """Take a model that is thrown away through each step, so that no event waits for a kernel."""
+    model, rows = Labeler(predictor=predictor, k=8), np.random.default_rng(0).random((1_040, 65))
+    names = list(map(str, range(rows.shape[1])))
+    labels = [None if row % 100 else row % 3 for row in range(len(rows))]
+    model.observe(range(len(rows)), Table(names, rows), labels)
+    ahead = Lookahead(model, names)
+    ahead.start()
+    ahead.answer(dict.fromkeys(names, 0.0))

@@ -1,14 +1,19 @@
 """Check what callers pass, and turn it into keys and float64 rows. Nothing here changes a model."""
 
+import struct
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, starmap
 from numbers import Real
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from kspine.errors import InputError
-from kspine.jit import Doubles, Keys, kernel
+from kspine.jit import Doubles, Keys, Longs, kernel
 from kspine.model.table import MAX_FEATURES, MAX_TEXT, MAX_VALUE, Id, Label, Table
 
 
@@ -125,14 +130,11 @@ def _table(X: Any) -> tuple[Doubles, Sequence[str] | None]:
     if isinstance(X, list | tuple):
         if not X or not isinstance(X[0], Mapping):
             return _numbers(X, None), None
-        if not all(isinstance(point, Mapping) for point in X):
-            raise InputError("X mixes dicts with other rows")
-        keys = list(X[0]) if len(X) == 1 else list({key: None for point in X for key in point})
-        _check_count(len(keys))
-        names = list(map(str, keys))
-        absent = [np.nan] * len(keys)
-        return _numbers([list(map(point.get, keys, absent)) for point in X], names), names
-    import narwhals  # only data frames need it
+        return _from_dicts(X)
+    if hasattr(X, "columns") and hasattr(X, "to_numpy"):  # pandas and Polars, at less cost a call
+        names = list(map(str, X.columns.tolist() if hasattr(X.columns, "tolist") else X.columns))
+        return _numbers(X.to_numpy(), names), names
+    import narwhals  # only other data frames need it
 
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame):
@@ -143,6 +145,20 @@ def _table(X: Any) -> tuple[Doubles, Sequence[str] | None]:
     raise InputError(
         f"X must be a 2-D array, a data frame or a list of dicts, not a {type(X).__name__}"
     )
+
+
+def _from_dicts(X: Sequence[Any]) -> tuple[Doubles, Sequence[str]]:
+    keys = list(X[0])
+    if set(map(type, X)) == {dict} and set(map(len, X)) == {len(keys)} and len(keys) > 1:
+        with suppress(KeyError, struct.error, OverflowError):  # unless all have a number for each
+            rows = starmap(struct.Struct(f"{len(keys)}d").pack, map(itemgetter(*keys), X))
+            return np.frombuffer(bytearray().join(rows)).reshape(len(X), -1), list(map(str, keys))
+    if not all(isinstance(point, Mapping) for point in X):
+        raise InputError("X mixes dicts with other rows")
+    keys = list(dict.fromkeys(chain.from_iterable(X)))
+    _check_count(len(keys))
+    names, absent = list(map(str, keys)), [np.nan] * len(keys)
+    return _numbers([list(map(point.get, keys, absent)) for point in X], names), names
 
 
 def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
@@ -180,6 +196,8 @@ def _arranged(
     known = columns.names or []
     if known and names == known:
         return values, columns
+    if len(names) == values.shape[1] and (order := _order(tuple(names), tuple(known))) is not None:
+        return values.take(order, axis=1), columns
     if len(names) != values.shape[1] or len(set(names)) != len(names):
         raise InputError("each feature needs a name of its own")
     place = {name: column for column, name in enumerate(names)}
@@ -199,6 +217,15 @@ def _arranged(
     if len(known) > len(place) or new:
         values = np.column_stack([values, np.full(len(values), np.nan)])
     return values.take([place.get(name, -1) for name in known], axis=1), Columns(len(known), known)
+
+
+@lru_cache(maxsize=32)
+def _order(names: tuple[str, ...], known: tuple[str, ...]) -> Longs | None:
+    """Where each known name is among `names`, if they differ only in order."""
+    place = {name: column for column, name in enumerate(names)}
+    if not known or len(names) != len(known) or place.keys() != set(known):
+        return None
+    return np.array([place[name] for name in known])
 
 
 def _check_count(features: int) -> None:
