@@ -22,14 +22,19 @@ Steps = Iterator[tuple[int, Callable[[], object]]]
 
 
 def _names(X: np.ndarray) -> list[str]:
-    return [f"f{column}" for column in range(X.shape[1])]
+    return _numbered(X.shape[1])
+
+
+@cache
+def _numbered(width: int) -> list[str]:
+    return [f"f{column}" for column in range(width)]
 
 
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "arrays": np.ascontiguousarray,
     "pandas frames": lambda X: pd.DataFrame(X, columns=_names(X)),
     "Polars frames": lambda X: pl.DataFrame(X, _names(X), orient="row"),
-    "dicts": lambda X: pd.DataFrame(X, columns=_names(X)).to_dict("records"),
+    "dicts": lambda X: [dict(zip(_names(X), values, strict=True)) for values in X.tolist()],
 }
 
 

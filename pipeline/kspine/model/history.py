@@ -14,7 +14,7 @@ from kspine.model.space import Space, decoded, encoded, recoded
 SHELVES, SHELF = 8, 128
 SAMPLE = SHELVES * SHELF
 # Codes of wide rows lose something, so the latest rows are also kept whole, in this many bytes.
-WHOLE_BYTES = 2**25
+WHOLE_BYTES = 2**24
 CONTEXT_STEP = 8  # points that share one stored context
 
 
