@@ -100,3 +100,9 @@ def test_columns_that_are_left_out_say_how_to_keep_them(kspine):
     assert "age (an id); --numeric" in kspine("run p.csv --label y").said
     write("p.csv", "emb,y\n" + "".join(f'"[0.{i}, -2]",a\n' for i in range(30)))
     assert "Parquet" in kspine("run p.csv --label y", status=2).said
+
+
+def test_a_column_of_labels_is_noticed_from_the_first_label(kspine, pets):
+    Path("pets.csv").write_text(pets(0, 100))
+    Path("one.csv").write_text("id,label\n2,cat\n")
+    assert "give answers away" in kspine("run pets.csv --labels one.csv", 2).said

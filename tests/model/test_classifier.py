@@ -73,3 +73,13 @@ def test_one_at_a_time_gives_the_labelers_answers(width, rate):
         model.observe([row], [x], [label])
     assert classifier.labeler.counts == model.counts
     assert classifier.labeler.metrics.report() == model.metrics.report()
+
+
+def test_a_clone_with_attributes_has_every_point_and_is_a_model_of_its_own():
+    model = SpineClassifier()
+    for value, label in (0.0, "low"), (9.0, "high"), (1.0, None):
+        model.learn_one({"a": value}, label)
+    twin = model.clone(include_attributes=True)
+    twin.learn_one({"a": 8.0})
+    assert twin.predict_one({"a": 8.5}) == "high"
+    assert (model.labeler.counts.points, twin.labeler.counts.points) == (3, 4)

@@ -1,10 +1,12 @@
 """What `Labeler` takes, what it refuses, and data that is awkward but valid."""
 
+import datetime
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from kspine import InputError, Labeler
@@ -182,3 +184,36 @@ def test_a_stream_that_starts_with_10_000_identical_points(predictor, width):
     assert not out.novel[1:].any()
     X, truth = blobs(3_500, width, spread=0.2)
     assert play(model, X, truth, every=40, first=10_000)[-1_000:].mean() > 0.9
+
+
+DAY = datetime.date(2020, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pl.DataFrame({"a": [1.0], "t": [DAY]}),
+        pl.DataFrame({"a": [1.0], "t": [datetime.timedelta(1)]}),
+        pd.DataFrame({"t": np.array([DAY], "M8[ns]")}),
+        np.array([[DAY]], "M8[ns]"),
+        [{"a": 1.0, "t": np.datetime64(DAY)}],
+        [{"a": 1.0, "t": np.timedelta64(1, "D")}],
+        [{"a": 1.0, "t": DAY}],
+    ],
+)
+def test_dates_and_durations_are_not_numbers(X):
+    with pytest.raises(InputError, match=r"not (a )?number"):
+        Labeler().observe([1], X)
+
+
+def test_masked_values_are_missing():
+    model = Labeler()
+    model.observe([1], np.ma.array([[1, 999]], mask=[[0, 1]]), ["a"])
+    np.testing.assert_array_equal(model.labelled_features(), [[1, np.nan]])
+
+
+def test_numpy_and_arrow_values_stand_for_plain_ones():
+    model = Labeler(k=np.int8(9), window=np.int64(50), min_confidence=np.float32(0.25))
+    model.observe(pa.array(["a", "b", "c"]), [[0], [1], [2]], pa.array(["x", None, None]))
+    assert model.ask(10**30, latest=np.int64(1)) == ["c"]
+    assert Labeler.from_state(model.state()).options.min_confidence == 0.25

@@ -68,7 +68,8 @@ def check_leaks(table: Encoder, files: Sequence[LabelsFile]) -> None:
             continue
         named = {fold(identity(text)) for text in filled}
         shared, numeric = len(named & classes), kind is Kind.NUMBER
-        if 2 * shared > len(named) and shared > numeric:  # a column of ones is only a flag
+        most = 2 * shared > len(named) or (not numeric and shared == len(classes))
+        if most and shared > numeric:  # a column of ones is only a flag
             raise InputError(
                 f"the column {name!r} is mostly empty and otherwise names classes, so as a feature "
                 f"it would give answers away. Give --label {name!r} to learn from it, or name it "

@@ -102,6 +102,11 @@ class SpineClassifier(base.Classifier):
         chances, like = self.labeler.predict_proba(X), dataframe.into_frame(X)
         return dataframe.to_native_frame(chances, like=like, columns=self.labeler.classes)
 
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Any:
+        if include_attributes:  # each is copied on its own, and the lookahead cannot be
+            self.__dict__ = self.__getstate__()
+        return super().clone(new_params, include_attributes)
+
     def __getstate__(self) -> dict[str, Any]:
         self._catch_up()
         return self.__dict__ | {"_ahead": None}

@@ -16,6 +16,8 @@ from kspine.errors import InputError
 from kspine.jit import Doubles, Keys, Longs, kernel
 from kspine.model.table import MAX_FEATURES, MAX_TEXT, MAX_VALUE, Id, Label, Table
 
+NOT_NUMBERS = str, complex, np.flexible, np.complexfloating, np.datetime64, np.timedelta64
+
 
 class Columns(NamedTuple):
     """The features of a model: a name for each, or None for the columns of arrays."""
@@ -67,11 +69,18 @@ def _label(label: Any) -> Label | None:
     return None if absent else _plain(label, "a label", kinds, "a string, a number or None")
 
 
+def native(value: Any) -> Any:
+    """A NumPy scalar as the built-in value, and anything else as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _listed(values: Any, what: str) -> list[Any]:
     if type(values) is list:
         return values
     if hasattr(values, "columns"):
         raise InputError(f"{what} must be one column, not a table")
+    if hasattr(values, "to_pylist"):  # Arrow
+        return list(values.to_pylist())
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise InputError(f"{what} must be a list with one for each point, not {values!r:.60}")
     return values.tolist() if isinstance(values, np.ndarray) and values.ndim else list(values)
@@ -79,8 +88,7 @@ def _listed(values: Any, what: str) -> list[Any]:
 
 def _plain(value: Any, what: str, kinds: tuple[type, ...], wanted: str) -> Any:
     """`value` as one of the built-in `kinds`, if a snapshot can hold it."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    value = native(value)
     if not isinstance(value, kinds) or (isinstance(value, bool) and bool not in kinds):
         raise InputError(f"{what} must be {wanted}, not {value!r:.60}")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
@@ -133,6 +141,10 @@ def _table(X: Any) -> tuple[Doubles, Sequence[str] | None]:
         return _from_dicts(X)
     if hasattr(X, "columns") and hasattr(X, "to_numpy"):  # pandas and Polars, at less cost a call
         names = list(map(str, X.columns.tolist() if hasattr(X.columns, "tolist") else X.columns))
+        if isinstance(X.columns, list):  # Polars would turn dates into numbers
+            for name, kind in zip(names, X.dtypes, strict=True):
+                if kind.is_temporal():
+                    raise InputError(f"feature {name!r} is a {kind}, which is not a number")
         return _numbers(X.to_numpy(), names), names
     import narwhals  # only other data frames need it
 
@@ -167,6 +179,10 @@ def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
         values = np.asarray(rows)
     except ValueError as error:
         raise InputError("the rows of X differ in length, or hold lists") from error
+    if isinstance(rows, np.ma.MaskedArray) and values.dtype.kind in "biuf":
+        values = np.where(np.ma.getmaskarray(rows), np.nan, values)
+    if values.dtype.kind in "mM":
+        raise InputError(f"X holds {values.dtype}, and dates and durations are not numbers")
     if values.dtype.kind not in "biuf":
         cells = np.asarray(rows, object)
         if cells.ndim != 2:
@@ -175,7 +191,7 @@ def _numbers(rows: Any, names: Sequence[str] | None) -> Doubles:
         for (row, column), cell in np.ndenumerate(cells):
             if cell is None or type(cell).__name__ == "NAType":
                 values[row, column] = np.nan
-            elif hasattr(cell, "__float__") and not isinstance(cell, str | complex | np.flexible):
+            elif hasattr(cell, "__float__") and not isinstance(cell, NOT_NUMBERS):
                 values[row, column] = max(min(cell, 1e300), -1e300)
             else:
                 raise InputError(

@@ -16,7 +16,7 @@ from kspine.jit import Bools, Doubles, Ints
 from kspine.model import snapshot
 from kspine.model.engine import Answers
 from kspine.model.explain import Evidence, explain
-from kspine.model.inputs import checked_ids, checked_labels, checked_rows
+from kspine.model.inputs import checked_ids, checked_labels, checked_rows, native
 from kspine.model.ledger import Counts, Fate, Ledger
 from kspine.model.metrics import Metrics
 from kspine.model.options import Options, PredictorName
@@ -67,8 +67,10 @@ class Labeler:
         seed: int = DEFAULT.seed,
         video: bool = DEFAULT.video,
     ) -> None:
-        options = Options(predictor, k, growth, window, min_confidence, seed, bool(video))
-        self._ledger = Ledger(options, Window(window))
+        options = Options(
+            *map(native, (predictor, k, growth, window, min_confidence, seed, bool(video)))
+        )
+        self._ledger = Ledger(options, Window(options.window))
 
     def observe(self, ids: Any, X: Any, labels: Any = None) -> Predictions:
         """Predict each row of `X`, then learn from it.
@@ -151,11 +153,12 @@ class Labeler:
         that all matter alike. Only the `latest` so many are asked about, if that is given.
         Predictions do not change. The points can be taught even after they leave the window.
         """
-        if not isinstance(n, int | np.integer) or n < 0:
+        n, latest = native(n), native(latest)
+        if not isinstance(n, int) or n < 0:
             raise InputError(f"n must be a whole number from 0 up, not {n!r}")
-        if latest is not None and (not isinstance(latest, int) or latest < 1):
+        if latest is not None and (type(latest) is not int or latest < 1):
             raise InputError(f"latest must be a whole number from 1 up, not {latest!r}")
-        return self._ledger.ask(int(n), timeless, latest)
+        return self._ledger.ask(min(int(n), self.options.window), timeless, latest)
 
     def explain(self, X: Any, limit: int = 5) -> list[list[Evidence]]:
         """For each row, the labelled points that its prediction came from, the weightiest first."""
@@ -200,7 +203,7 @@ class Labeler:
 
     @min_confidence.setter
     def min_confidence(self, value: float) -> None:
-        self._ledger.options = replace(self.options, min_confidence=value)
+        self._ledger.options = replace(self.options, min_confidence=native(value))
 
     @property
     def options(self) -> Options:
