@@ -20,10 +20,11 @@ from typing import Any
 
 import msgspec
 
-from kafka_rig import CLIENTS, HASTY, Broker, Forked, Rig
+from kafka_rig import CLIENTS, HASTY, PATIENCE, Broker, Forked, Rig
 from kspine import Labeler
 
 WORKERS, STREAMS, SESSION = 3, 8, 3
+UNFINISHED = "stopped before the last checkpoint"
 
 
 def produce(rig: Rig, seed: int, done: Event) -> tuple[int, int]:
@@ -104,8 +105,9 @@ def run(broker: Broker, faults: int, seed: int, clients: list[str]) -> dict[str,
         rig.records("predictions", points)
         for one in workers:
             one.hear("learning from")
-        for one in workers:
-            one.stop()
+        for one in workers:  # a stop amid the last fault may leave the log to be replayed
+            one.terminate()
+            assert one.wait(PATIENCE) == 0 or UNFINISHED in one.said, one.said
         seen, (answers, events) = rig.read("predictions"), expected(rig)
         times, said = Counter(one["id"] for one in seen), "".join(p.said for p in rig.processes)
         return {
@@ -114,6 +116,7 @@ def run(broker: Broker, faults: int, seed: int, clients: list[str]) -> dict[str,
             "labelled predictions": sum(one["label"] is not None for one in seen),
             "replays": said.count("replaying"),
             "interruptions": said.count("was interrupted"),
+            "stops with no checkpoint": said.count(UNFINISHED),
             "wrong": {
                 "points with no prediction": sum(n not in times for n in range(points)),
                 "points with several": sum(count > 1 for count in times.values()),

@@ -5,14 +5,15 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Thread
+from typing import TypeVar
 
 from kspine.errors import InputError
-from kspine.kafka.client import Client, Fatal, Interrupted, Partition
+from kspine.kafka.client import Client, Fatal, Interrupted, Member, Partition, Reader, Writer
 from kspine.kafka.options import Library
 
 ENVIRONMENT = "KSPINE_KAFKA_"
@@ -25,6 +26,10 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _ENTRY = re.compile(r"([a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+|acks|retries|debug)\s*[=:]\s*(.*)")
 _LOGIN = re.compile(r"""\b(username|password)\s*=\s*(["'])((?:\\.|(?!\2)[^\\])*)\2""")
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})")
+
+CLOSE_SECONDS = 5
+
+Closable = TypeVar("Closable", Client, Member, Reader, Writer)
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +90,24 @@ class Cluster:
 Job = Callable[[Client, Event], None]
 
 
+@contextmanager
+def released(connection: Closable) -> Iterator[Closable]:
+    """Close a connection, but wait only so long: the clients' `close` has no time limit."""
+
+    def close() -> None:
+        with suppress(Interrupted):  # the broker forgets it anyway
+            connection.close()
+
+    try:
+        yield connection
+    finally:
+        closer = Thread(target=close, daemon=True)
+        closer.start()
+        closer.join(CLOSE_SECONDS)
+        if closer.is_alive():
+            log.warning("a connection does not close; going on without it")
+
+
 class Reconnecting(Thread):
     """A job that starts again on a new connection, with nothing kept, until it is stopped."""
 
@@ -98,7 +121,7 @@ class Reconnecting(Thread):
     def run(self) -> None:
         while not (self.finished or self.error or self.stop.is_set()):
             try:
-                with closing(self._cluster.connect()) as client:
+                with released(self._cluster.connect()) as client:
                     self._job(client, self.stop)
                 self.finished = True
             except Interrupted as error:

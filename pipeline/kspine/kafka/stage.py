@@ -3,11 +3,11 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from threading import Event
 
 from kspine.kafka.client import REJOIN_SESSIONS, Client, Interrupted, Output, Partition, Term
-from kspine.kafka.cluster import latest, reminder
+from kspine.kafka.cluster import latest, released, reminder
 from kspine.kafka.reporter import Reporter
 from kspine.kafka.topics import Deployment
 
@@ -56,10 +56,10 @@ class Stage(ABC):
         client, timeout = self.client, self.options.session_seconds
         with ExitStack() as stack:
             name = f"{self.group}.{self._worker}"
-            self._writer = stack.enter_context(closing(client.writer(name, timeout)))
-            self.reader = stack.enter_context(closing(client.reader()))
+            self._writer = stack.enter_context(released(client.writer(name, timeout)))
+            self.reader = stack.enter_context(released(client.reader()))
             member = client.member(self.group, self.subscription(), timeout)
-            self._member = stack.enter_context(closing(member))
+            self._member = stack.enter_context(released(member))
             while not self.stop.is_set():
                 if self._ready():
                     self.step()

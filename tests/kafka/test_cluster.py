@@ -1,0 +1,16 @@
+from threading import Event
+from types import SimpleNamespace
+
+import pytest
+
+from kspine.kafka import cluster
+from kspine.kafka.client import Interrupted
+
+
+def test_a_close_that_hangs_does_not_keep_a_stage_from_reconnecting(monkeypatch, caplog):
+    monkeypatch.setattr(cluster, "CLOSE_SECONDS", 0.01)
+    freed = Event()
+    with pytest.raises(Interrupted), cluster.released(SimpleNamespace(close=freed.wait)):
+        raise Interrupted("the broker is away")
+    freed.set()
+    assert "does not close" in caplog.text
