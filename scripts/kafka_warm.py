@@ -7,8 +7,10 @@ import kspine.cli.summary
 import kspine.files.job
 import kspine.kafka.confluent
 import kspine.kafka.pure
+import kspine.kafka.worker
 import kspine.server.api  # noqa: F401
-from kspine.kafka.worker import warm_up
+from kspine.model.options import Options
+from kspine.stream.warm import warm_up
 
-warm_up({})
+warm_up(Options())
 gc.freeze()

@@ -4,14 +4,9 @@ import gc
 import logging
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from threading import Event
-from typing import Any
 
-import msgspec
-import numpy as np
-
-from kspine import Labeler
 from kspine.kafka.client import Client, Fatal, Interrupted
 from kspine.kafka.cluster import Cluster, Job, Reconnecting
 from kspine.kafka.intake import Intake
@@ -20,8 +15,8 @@ from kspine.kafka.options import Options
 from kspine.kafka.reporter import Reporter
 from kspine.kafka.stage import Stage
 from kspine.kafka.topics import Deployment, Topics, prepare
-from kspine.stream.monitor import Monitor
-from kspine.stream.numbers import numbers
+from kspine.model.options import Options as ModelOptions
+from kspine.stream.warm import warm_up
 
 WATCH_SECONDS = 5
 STOP_SECONDS = 25  # under the 30 that Kubernetes allows
@@ -40,7 +35,7 @@ def work(
     """Run until `stopped`, or raise `Fatal`."""
     with cluster.reached() as client:
         deployment = prepare(client, topics, options)
-    warm_up(deployment.settings.model)
+    warm_up(ModelOptions(**deployment.settings.model))
     log.info("serving %s at %s with %s", topics.name, cluster.bootstrap, cluster.library)
     # Each poll makes thousands of short-lived containers, and none of them is in a cycle.
     gc.freeze()
@@ -92,12 +87,3 @@ def _watching(deployment: Deployment) -> Job:
                 deployment.sizes[topic] = found[topic]
 
     return watch
-
-
-def warm_up(options: Mapping[str, Any]) -> None:
-    """Load the model's code, or compile it, before any partition waits for this worker."""
-    model = Labeler(**options)
-    rows = np.random.default_rng(0).normal(size=(600, 4))
-    model.observe(range(600), rows, [n % 3 if n % 20 == 0 else None for n in range(600)])
-    Monitor().status("", model)
-    numbers([msgspec.Raw(b"[0]")])

@@ -63,9 +63,8 @@ class SpineClassifier(base.Classifier):
     def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
         ahead = self._ahead
         if ahead is None or ahead.answer(x) is None:
-            labeler = self.labeler
-            labeler.observe([self._seen], [x], None if y is None else [y])
-            self._seen += 1
+            self._catch_up()
+            self._observe(1, [x], None if y is None else [y])
             self._look_ahead(x)
         elif y is None and ahead.waiting + 1 < ahead.room:
             ahead.keep()
@@ -88,9 +87,8 @@ class SpineClassifier(base.Classifier):
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         """Learn from a data frame. `y` may have gaps, or be left out."""
-        labeler = self.labeler
-        labeler.observe(range(self._seen, self._seen + len(X)), X, y)
-        self._seen += len(X)
+        self._catch_up()
+        self._observe(len(X), X, y)
 
     def predict_many(self, X: Any) -> Any:
         """A series of labels, of the same kind as the data frame `X`."""
@@ -111,15 +109,18 @@ class SpineClassifier(base.Classifier):
         self._catch_up()
         return self.__dict__ | {"_ahead": None}
 
+    def _observe(self, count: int, X: Any, labels: Any) -> None:
+        """Learn `count` points, whose ids are their numbers."""
+        self._labeler.observe(list(range(self._seen, self._seen + count)), X, labels)
+        self._seen += count
+
     def _catch_up(self) -> None:
         if self._ahead and self._ahead.waiting:
             self._learn_rows(self._ahead, [None] * self._ahead.waiting)
 
     def _learn_rows(self, ahead: Lookahead, labels: list[Any]) -> None:
         """Learn the first rows of `ahead`, one for each label."""
-        ids = list(range(self._seen, self._seen + len(labels)))
-        self._labeler.observe(ids, Table(ahead.names, ahead.rows(len(labels))), labels)
-        self._seen += len(labels)
+        self._observe(len(labels), Table(ahead.names, ahead.rows(len(labels))), labels)
         ahead.start()
 
     def _look_ahead(self, x: dict[Any, Any]) -> None:
